@@ -1,0 +1,99 @@
+package verifiers
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/spelling"
+)
+
+// Provider describes a sender of webhooks.
+type Provider struct {
+	// Name is the word in the Caddyfile, in lower case.
+	Name string
+	// Aliases are the names of other services that use the same scheme.
+	Aliases []string
+	// Methods are those that the provider uses. The default is POST alone.
+	Methods []string
+	// RefusalStatus answers a bad signature. The default is 400.
+	RefusalStatus int
+	// Headers carry the signature. They are masked wherever a request is shown,
+	// and give away a request that was sent to another provider's route.
+	Headers []string
+	// Options are the provider's own subdirectives.
+	Options []Option
+	// SecretOptional is set if the provider can be verified without a secret.
+	SecretOptional bool
+	// New returns a verifier, or says what to change. It does no I/O.
+	New func(Config) (Verifier, error)
+}
+
+// Option is a subdirective that only some providers have.
+type Option struct {
+	Name string
+	// Usage shows its arguments, as in "URL".
+	Usage string
+	// Secret options are resolved and guarded as secrets are.
+	Secret bool
+}
+
+// Config is what the user has set for one inbox, with placeholders resolved.
+type Config struct {
+	// Secrets are not empty and have no space around them.
+	Secrets []string
+	// Tolerance is the age at which a signed time is refused; zero is the
+	// provider's default.
+	Tolerance time.Duration
+	// APIURL replaces the provider's API.
+	APIURL string
+	// Options holds the arguments of each [Option] given; a repeat adds to them.
+	Options map[string][]string
+	// Client makes requests to the provider. It follows no redirects.
+	Client *http.Client
+}
+
+var providers = map[string]*Provider{}
+
+// Register adds a provider. Call it from init; it panics if a name is taken.
+func Register(p Provider) {
+	if p.Methods == nil {
+		p.Methods = []string{http.MethodPost}
+	}
+	if p.RefusalStatus == 0 {
+		p.RefusalStatus = http.StatusBadRequest
+	}
+	for _, name := range append([]string{p.Name}, p.Aliases...) {
+		if providers[normalName(name)] != nil {
+			panic("webhook provider registered twice: " + name)
+		}
+		providers[normalName(name)] = &p
+	}
+}
+
+// Lookup finds a provider by name or alias, however it is cased or hyphenated.
+func Lookup(name string) (*Provider, error) {
+	if p := providers[normalName(name)]; p != nil {
+		return p, nil
+	}
+	var names []string
+	for _, p := range All() {
+		names = append(append(names, p.Name), p.Aliases...)
+	}
+	return nil, fmt.Errorf("unknown provider %q: did you mean %q? `caddy inbox providers` lists them all",
+		name, spelling.Nearest(name, names))
+}
+
+// All returns the providers, by name.
+func All() []*Provider {
+	return slices.Compact(slices.SortedFunc(maps.Values(providers), func(a, b *Provider) int {
+		return strings.Compare(a.Name, b.Name)
+	}))
+}
+
+var nameSeparators = strings.NewReplacer("_", "", "-", "", ".", "")
+
+func normalName(name string) string { return nameSeparators.Replace(strings.ToLower(name)) }

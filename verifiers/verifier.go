@@ -1,0 +1,139 @@
+// Package verifiers knows the providers: how each signs a request, what names
+// its event, and what answer it demands. Other modules add one with [Register].
+package verifiers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+// Request is a request to verify, or to sign.
+type Request struct {
+	Method string
+	// URL is absolute: the public one, before any rewrite. For signing it is
+	// the one that the app will rebuild.
+	URL    *url.URL
+	Header http.Header
+	Body   []byte
+	// Now is the time that a signed timestamp is judged by, or set to.
+	Now time.Time
+	// Proof is what [Redactor.Redact] returned. It is set only when a
+	// quarantined request is checked again, and stands in for its credential.
+	Proof string
+}
+
+// Verifier checks one provider's requests. It is safe for concurrent use.
+type Verifier interface {
+	// Verify leaves the request unchanged. A [*Refusal] means that the request
+	// is not the provider's; any other error, that it cannot be checked just now.
+	Verify(ctx context.Context, r *Request) (Verdict, error)
+}
+
+// Action is what the inbox does with a verified request.
+type Action uint8
+
+// The actions.
+const (
+	// Queue stores the event and delivers it.
+	Queue Action = iota
+	// Answer replies to a handshake, and stores nothing.
+	Answer
+	// Proxy passes the request to the app once, and returns the app's answer.
+	Proxy
+)
+
+// Verdict is what a verified request turned out to be.
+type Verdict struct {
+	event.Facts
+	Action Action
+	// Nonce is the signed one-time token of a scheme that does not bind the body.
+	Nonce string
+	// Reply is required for [Answer]. For [Queue] it replaces the inbox's own
+	// acknowledgement, of duplicates too.
+	Reply *Reply
+	// Notice is logged for the operator, who has to act on it.
+	Notice string
+}
+
+// Reply is an answer that a provider demands.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Signer is a [Verifier] that can also sign as its provider.
+type Signer interface {
+	// Sign makes the request pass the app's own check at r.Now, with the secret
+	// that has this [event.Facts.SecretID], or else the first. It changes
+	// r.Header and r.URL in place, and may replace r.Body but not write to it.
+	// It puts back what [Redactor.Redact] took out.
+	Sign(r *Request, secretID uint32) error
+}
+
+// Redactor is a [Verifier] whose requests carry the secret itself.
+type Redactor interface {
+	// Redact removes the credential from r.Header and r.URL, and returns a
+	// salted digest of it for [Request.Proof].
+	Redact(r *Request) (proof string)
+}
+
+// Refetcher is a [Verifier] that can read an event's object from the provider.
+type Refetcher interface {
+	// Refetch returns the body with the live object in place of the snapshot.
+	// It returns nil if the object is gone or of a kind that cannot be read.
+	// Errors never hold the key; a [*Throttled] says how long to wait.
+	Refetch(ctx context.Context, body []byte, apiKey string) ([]byte, error)
+}
+
+// Throttled is a provider's API asking for fewer requests.
+type Throttled struct {
+	// RetryAfter is the answer's Retry-After header, if it had one.
+	RetryAfter string
+}
+
+func (*Throttled) Error() string { return "the provider's API answered 429 Too Many Requests" }
+
+// Cause is the likely reason for a refusal. There are few, so they can label a metric.
+type Cause string
+
+// The causes.
+const (
+	// NoSignature means that the provider's signature is absent.
+	NoSignature Cause = "no_signature"
+	// OtherProvider means that it is absent and another provider's is present.
+	OtherProvider Cause = "other_provider"
+	// Malformed means that the signature or the request cannot be parsed.
+	Malformed Cause = "malformed"
+	// WrongSecret means that a well-formed signature matches no secret.
+	WrongSecret Cause = "wrong_secret"
+	// Expired means that the signature is right and its time is not.
+	Expired Cause = "expired"
+)
+
+// Refusal says why a request is not taken to be the provider's.
+type Refusal struct {
+	Cause Cause
+	// Detail tells the operator what to check. It holds no secret, no expected
+	// signature and no text of the sender's.
+	Detail string
+}
+
+func (r *Refusal) Error() string { return r.Detail }
+
+// Refuse returns a [*Refusal].
+func Refuse(cause Cause, format string, args ...any) error {
+	return &Refusal{Cause: cause, Detail: fmt.Sprintf(format, args...)}
+}
+
+// AsRefusal returns the refusal in err, or nil.
+func AsRefusal(err error) *Refusal {
+	refusal, _ := errors.AsType[*Refusal](err)
+	return refusal
+}
