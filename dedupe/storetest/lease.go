@@ -1,0 +1,215 @@
+package storetest
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+func leaseStartsWithTheBacklog(f *fixture) {
+	empty := f.own("empty")
+	same(f, "tickets of an empty inbox", len(empty.tickets), 0)
+	cancelled, cancel := context.WithCancel(f.ctx)
+	cancel()
+	_, err := empty.lease.Next(cancelled)
+	f.fails("Next with no news", err, context.Canceled)
+
+	want := map[[2]uint64]event.Ticket{}
+	for _, e := range f.fill(manyEvents, func(i int, e *event.Event) {
+		varied(i, e)
+		if i%4 == 0 {
+			e.Turn, e.Due, e.Failures, e.OccurredAt = 3, start.Add(time.Hour), 2, start.Add(-time.Hour)
+		}
+	}) {
+		if e.Inbox == Inbox && e.State == event.Pending {
+			want[[2]uint64{e.Seq, uint64(e.Turn)}] = e.Ticket()
+		}
+	}
+	same(f, "backlog", f.own(Inbox).tickets, want)
+	f.release()
+	same(f, "backlog of the next lease", f.own(Inbox).tickets, want)
+	f.reopen()
+	same(f, "backlog after a restart", f.own(Inbox).tickets, want)
+}
+
+func leaseHearsOfEveryTurn(f *fixture) {
+	o := f.own(Inbox)
+	skipped, foreign := f.accept("skipped", inState(event.Skipped, start)), f.accept("evt_1", inInbox("other"))
+	e := f.accept("evt_1", func(e *event.Event) { e.Entity, e.Tenant, e.Due = "cus_1", "acct_1", start.Add(time.Second) })
+	o.await(e)
+	same(f, "tickets", len(o.tickets), 1)
+	o.cannotLoad(skipped)
+	o.cannotLoad(foreign)
+
+	imported := NewEvent("imported")
+	f.imports(1, imported)
+	imported = f.get(imported)
+	o.await(imported)
+	f.remove(imported)
+	o.cannotLoad(imported)
+
+	earlier := clone(e)
+	f.transition(e, (*event.Event).Replay, start)
+	o.await(e)
+	o.cannotLoad(earlier)
+
+	o.attempt(e, event.Dead, start)
+	o.cannotLoad(e)
+	e = f.add(NewEvent("evt_1"), dedupe.Revived)
+	o.await(e)
+
+	o.attempt(e, event.Delivered, start)
+	f.transition(e, (*event.Event).Replay, start)
+	o.await(e)
+
+	earlier = clone(e)
+	f.transition(e, (*event.Event).Discard, start)
+	o.cannotLoad(earlier)
+	o.awaitTurn(e)
+	o.cannotLoad(e)
+}
+
+// Events arrive before, while and after the lease reads its backlog.
+func leaseMissesNothingUnderLoad(f *fixture) {
+	const senders, each = 16, 40
+	sent := make(chan error, senders)
+	for sender := range senders {
+		go func() {
+			var err error
+			for i := 0; i < each && err == nil; i++ {
+				_, err = f.store.Add(f.ctx, NewEvent(fmt.Sprint("evt_", sender, "_", i)))
+			}
+			sent <- err
+		}()
+	}
+	f.accept("first")
+	o := f.own(Inbox)
+	for len(o.tickets) <= senders*each {
+		o.next()
+	}
+	settled := make(chan error, len(o.tickets))
+	for _, ticket := range o.tickets {
+		e, _, err := o.lease.Load(f.ctx, ticket.Seq, ticket.Turn)
+		f.ok(err)
+		same(f, "body", string(e.Request.Body), "body of "+e.Key.EventID)
+		o.lease.Settle(Answered(e, event.Delivered, start), false, func(err error) { settled <- err })
+	}
+	for range o.tickets {
+		f.ok(<-settled)
+	}
+	for range senders {
+		f.ok(<-sent)
+	}
+	f.reopen()
+	same(f, "delivered", f.stats().Inboxes[Inbox].States[event.Delivered].Events, senders*each+1)
+	same(f, "backlog", len(f.own(Inbox).tickets), 0)
+}
+
+func loadIsTheCallersToKeep(f *fixture) {
+	o := f.own(Inbox)
+	e := f.accept("evt_1")
+	for _, state := range []event.State{event.Pending, event.Pending, event.Delivered} {
+		loaded, _, err := o.lease.Load(f.ctx, e.Seq, e.Turn)
+		f.ok(err)
+		loaded.Request.Header.Set("Webhook-Inbox-Attempt", "1")
+		loaded.Request.Body, loaded.Reason = nil, "scribbled"
+		clear(loaded.Attempts)
+		o.attempt(e, state, start)
+		f.has(e)
+	}
+}
+
+func settleRecordsOutcomesOnce(f *fixture) {
+	o := f.own(Inbox)
+	e, superseded, gone := f.accept("evt_1"), f.accept("superseded"), f.accept("gone")
+	for i := range 12 {
+		earlier := clone(e)
+		outcome := Answered(e, event.Pending, start.Add(time.Duration(i)*time.Minute))
+		o.load(e)
+		o.settle(e, outcome)
+		o.settle(e, outcome)
+		o.cannotLoad(earlier)
+	}
+	o.attempt(e, event.Delivered, start)
+	o.settle(superseded, event.Outcome{Seq: superseded.Seq, At: start, State: event.Skipped, Reason: "stale"})
+	o.load(gone)
+	f.remove(gone)
+	o.settle(gone, Answered(gone, event.Delivered, start))
+	f.reopen()
+	same(f, "attempts", e.AttemptCount, 13)
+	same(f, "events", f.list(dedupe.Query{WithRequest: true}), []*event.Event{e, superseded})
+}
+
+func settleKeepsChangesMadeInFlight(f *fixture) {
+	o := f.own(Inbox)
+	for name, change := range map[string]func(*event.Event){
+		"copied":    func(e *event.Event) { *e = *f.add(NewEvent(e.Key.EventID), dedupe.Duplicate) },
+		"replayed":  func(e *event.Event) { f.transition(e, (*event.Event).Replay, start) },
+		"discarded": func(e *event.Event) { f.transition(e, (*event.Event).Discard, start) },
+	} {
+		for _, state := range []event.State{event.Pending, event.Delivered, event.Dead} {
+			e := f.accept(name + " then " + state.String())
+			o.load(e)
+			outcome := Answered(e, state, start)
+			change(e)
+			o.settle(e, outcome)
+			f.has(e)
+		}
+	}
+}
+
+func versionsAreTheNewestDelivered(f *fixture) {
+	o := f.own(Inbox)
+	waiting := f.accept("waiting", withVersion("sub_1", "updated", 1))
+	same(f, "versions", o.load(waiting), nil)
+	newest := f.accept("newest", withVersion("sub_1", "updated", 5))
+	o.attempt(newest, event.Delivered, start)
+	o.attempt(f.accept("older", withVersion("sub_1", "updated", 3)), event.Delivered, start)
+	o.attempt(f.accept("deleted", withVersion("sub_1", "deleted", 4), func(e *event.Event) { e.Deleted = true }), event.Delivered, start)
+	o.attempt(f.accept("failed", withVersion("sub_1", "updated", 9)), event.Dead, start)
+	o.attempt(f.accept("unversioned", withVersion("sub_1", "pinged", 0)), event.Delivered, start)
+	o.attempt(f.accept("another object", withVersion("sub_10", "updated", 9)), event.Delivered, start)
+	f.accept("skipped", withVersion("sub_1", "updated", 9), inState(event.Skipped, start))
+	f.imports(2,
+		NewEvent("another inbox", withVersion("sub_1", "updated", 9), inState(event.Delivered, start), inInbox("other")),
+		NewEvent("imported", withVersion("sub_1", "created", 2), inState(event.Delivered, start)))
+	f.transition(newest, (*event.Event).Replay, start)
+
+	want := []event.Version{{Type: "created", Version: 2}, {Type: "deleted", Version: 4, Deleted: true}, {Type: "updated", Version: 5}}
+	same(f, "versions for a waiting event", o.load(waiting), want)
+	same(f, "versions for a fresh event", o.load(f.accept("fresh", withVersion("sub_1", "updated", 1))), want)
+	f.reopen()
+	same(f, "versions after a restart", f.own(Inbox).load(waiting), want)
+}
+
+func versionsExpireWithTheirEvent(f *fixture) {
+	o := f.own(Inbox)
+	f.store.SetLimits(weekAndMonth)
+	waiting := f.accept("waiting", withVersion("sub_1", "updated", 1))
+	o.attempt(f.accept("older", withVersion("sub_1", "updated", 2)), event.Delivered, start)
+	o.attempt(f.accept("newer", withVersion("sub_1", "updated", 3)), event.Delivered, start.Add(10*day))
+	f.ok(f.store.Expire(f.ctx, start.Add(36*day)))
+	same(f, "versions", o.load(waiting), []event.Version{{Type: "updated", Version: 3}})
+	f.ok(f.store.Expire(f.ctx, start.Add(46*day)))
+	same(f, "versions", o.load(waiting), nil)
+}
+
+func pauseReachesTheOwner(f *fixture) {
+	f.ok(f.store.SetPaused(f.ctx, Inbox, true))
+	f.reopen()
+	o := f.own(Inbox)
+	same(f, "paused at the start", o.paused, true)
+	same(f, "another inbox paused", f.own("other").paused, false)
+	for _, paused := range []bool{true, false, true} {
+		f.ok(f.store.SetPaused(f.ctx, Inbox, paused))
+		for o.paused != paused {
+			o.next()
+		}
+		same(f, "paused in the stats", f.stats().Inboxes[Inbox].Paused, paused)
+	}
+	o.await(f.accept("evt_1"))
+	same(f, "paused beside a ticket", o.paused, true)
+}

@@ -1,0 +1,179 @@
+package storetest
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+const day = 24 * time.Hour
+
+var weekAndMonth = dedupe.Limits{Retention: 7 * day, DedupeWindow: 35 * day}
+
+// statsAgreeWith checks the stats of a store that holds these events.
+func (f *fixture) statsAgreeWith(events []*event.Event) {
+	f.Helper()
+	want, got := map[string]int64{}, map[string]int64{}
+	wantOldest, gotOldest := map[string]time.Time{}, map[string]time.Time{}
+	var bodyBytes, tallyBytes int64
+	for _, e := range events {
+		want[e.Inbox+" "+e.State.String()]++
+		if e.HasRequest {
+			bodyBytes += int64(e.BodySize)
+		}
+		if oldest, ok := wantOldest[e.Inbox]; e.State == event.Pending && (!ok || e.PendingSince().Before(oldest)) {
+			wantOldest[e.Inbox] = e.PendingSince()
+		}
+	}
+	stats := f.stats()
+	for name, inbox := range stats.Inboxes {
+		if !inbox.OldestPending.IsZero() {
+			gotOldest[name] = inbox.OldestPending
+		}
+		for state, tally := range inbox.States {
+			if tally != (dedupe.Tally{}) {
+				got[name+" "+state.String()] = tally.Events
+			}
+			tallyBytes += tally.Bytes
+		}
+	}
+	same(f, "counts", got, want)
+	same(f, "oldest pending", gotOldest, wantOldest)
+	same(f, "LiveBytes, against the tallies", stats.LiveBytes, tallyBytes)
+	if most := bodyBytes + int64(len(events))*2048; stats.LiveBytes < bodyBytes || stats.LiveBytes > most {
+		f.Fatalf("LiveBytes is %d, want %d to %d", stats.LiveBytes, bodyBytes, most)
+	}
+}
+
+func statsFollowEvents(f *fixture) {
+	f.statsAgreeWith(nil)
+	large := withBody(make([]byte, 100_000))
+	old := f.accept("old", large, inState(event.Pending, start.Add(-time.Hour)))
+	young := f.accept("young", large)
+	events := []*event.Event{old, young, f.accept("refused", inInbox("other"), inState(event.Quarantined, start))}
+	f.statsAgreeWith(events)
+	f.own(Inbox).attempt(old, event.Delivered, start)
+	f.statsAgreeWith(events)
+	f.transition(old, (*event.Event).Replay, start.Add(time.Hour))
+	f.statsAgreeWith(events)
+	f.transition(young, (*event.Event).Discard, start)
+	f.statsAgreeWith(events)
+	f.reopen()
+	f.statsAgreeWith(events)
+	if size := f.stats().DiskBytes; size <= 0 {
+		f.Fatalf("DiskBytes is %d", size)
+	}
+	for _, e := range events {
+		f.remove(e)
+	}
+	f.statsAgreeWith(nil)
+}
+
+func expiryDropsRequestsThenKeys(f *fixture) {
+	e := f.accept("evt_1", withNonce("token", "body"))
+	finished := start.Add(100 * day)
+	f.own(Inbox).attempt(e, event.Delivered, finished)
+	f.ok(f.store.Expire(f.ctx, finished.Add(1000*day)))
+	f.has(e)
+
+	f.store.SetLimits(weekAndMonth)
+	f.ok(f.store.Expire(f.ctx, finished.Add(7*day-time.Second)))
+	f.has(e)
+	e.DropRequest()
+	for _, age := range []time.Duration{7*day + time.Second, 35*day - time.Second} {
+		f.ok(f.store.Expire(f.ctx, finished.Add(age)))
+		f.has(e)
+	}
+	f.refuses(NewEvent("forged", withNonce("token", "forged")), dedupe.ErrNonceReused)
+	f.add(NewEvent("evt_1"), dedupe.Duplicate)
+
+	f.ok(f.store.Expire(f.ctx, finished.Add(35*day+time.Second)))
+	f.statsAgreeWith(nil)
+	f.accept("evt_1", withNonce("token", "another body"))
+}
+
+func expiryDropsOnlyFinishedEvents(f *fixture) {
+	var kept []*event.Event
+	for _, state := range event.States {
+		e := NewEvent(state.String(), inState(state, start))
+		if f.imports(1, e); !state.Finished() {
+			kept = append(kept, f.get(e))
+		}
+	}
+	replayed, late := f.accept("replayed", inState(event.Skipped, start)), f.accept("late")
+	f.transition(replayed, (*event.Event).Replay, start)
+	f.own(Inbox).attempt(late, event.Delivered, start.Add(999*day))
+	f.accept("behind the late one", inState(event.Skipped, start))
+	f.store.SetLimits(weekAndMonth)
+	f.ok(f.store.Expire(f.ctx, start.Add(1000*day)))
+	same(f, "events", f.list(dedupe.Query{WithRequest: true}), append(kept, replayed, late))
+}
+
+func expiryFinishesALargeJob(f *fixture) {
+	events := f.fill(manyEvents, func(_ int, e *event.Event) { inState(event.Delivered, start)(e) })
+	f.store.SetLimits(dedupe.Limits{Retention: day})
+	f.ok(f.store.Expire(f.ctx, start.Add(1000*day)))
+	for _, e := range events {
+		e.DropRequest()
+	}
+	same(f, "events", f.list(dedupe.Query{WithRequest: true}), events)
+	f.statsAgreeWith(events)
+	f.store.SetLimits(weekAndMonth)
+	f.ok(f.store.Expire(f.ctx, start.Add(1000*day)))
+	same(f, "events", len(f.list(dedupe.Query{})), 0)
+	f.statsAgreeWith(nil)
+}
+
+// tenthOfLimit is a body of which nine fit within sizeLimit, and ten do not.
+var tenthOfLimit = withBody(make([]byte, sizeLimit/10))
+
+const sizeLimit = 1 << 20
+
+func fullStoreRefusesOnlyNewEvents(f *fixture) {
+	f.store.SetLimits(dedupe.Limits{MaxSize: sizeLimit})
+	f.race(20, func(i int) error {
+		if _, err := f.store.Add(f.ctx, NewEvent(fmt.Sprint("evt_", i), tenthOfLimit)); !errors.Is(err, dedupe.ErrFull) {
+			return err
+		}
+		return nil
+	})
+	events := f.list(dedupe.Query{WithRequest: true})
+	same(f, "events that fit", len(events), 9)
+	f.statsAgreeWith(events)
+	f.refuses(NewEvent("new", tenthOfLimit), dedupe.ErrFull)
+	f.add(NewEvent(events[0].Key.EventID, tenthOfLimit), dedupe.Duplicate)
+	f.transition(events[0], (*event.Event).Discard, start)
+	f.accept("new", tenthOfLimit)
+	f.store.SetLimits(dedupe.Limits{})
+	f.accept("newer", tenthOfLimit)
+}
+
+func fullStoreDropsOldestRequests(f *fixture) {
+	f.store.SetLimits(dedupe.Limits{MaxSize: sizeLimit})
+	dead := NewEvent("dead", tenthOfLimit, inState(event.Dead, start))
+	f.imports(1, dead)
+	var finished []*event.Event
+	for i := range 8 {
+		finished = append(finished, f.accept(fmt.Sprint("skipped_", i), tenthOfLimit, inState(event.Skipped, start.Add(time.Duration(i)*time.Hour))))
+	}
+	for _, state := range []event.State{event.Quarantined, event.Claim} {
+		f.refuses(NewEvent("", tenthOfLimit, inState(state, start)), dedupe.ErrFull)
+	}
+	f.has(finished[0])
+	for i, oldest := range finished {
+		f.accept(fmt.Sprint("evt_", i), tenthOfLimit)
+		oldest.DropRequest()
+		f.has(oldest)
+		if i == 0 {
+			f.has(finished[len(finished)-1])
+		}
+		if size := f.stats().LiveBytes; size > sizeLimit {
+			f.Fatalf("LiveBytes is %d, over the limit", size)
+		}
+	}
+	f.refuses(NewEvent("new", tenthOfLimit), dedupe.ErrFull)
+	f.has(dead)
+}
