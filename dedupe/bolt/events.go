@@ -1,0 +1,193 @@
+package bolt
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/codec"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+// recordSize is about what a record takes, for sizing commits.
+const recordSize = 256
+
+func sizeOf(e *event.Event) int {
+	if e.Request == nil {
+		return recordSize
+	}
+	return recordSize + codec.RequestSize(e.Request)
+}
+
+// Add implements [dedupe.Store].
+func (s *Store) Add(_ context.Context, e *event.Event) (dedupe.Added, error) {
+	var added dedupe.Added
+	size := sizeOf(e)
+	err := s.await(size, func(t *txn) (err error) {
+		added, err = t.add(e, size)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return added, nil
+}
+
+func (t *txn) add(e *event.Event, size int) (dedupe.Added, error) {
+	reused, err := t.reusesNonce(e)
+	if err != nil {
+		return 0, err
+	}
+	if reused {
+		return 0, dedupe.ErrNonceReused
+	}
+	first, err := t.follow(e.Inbox, idKey(e.ID))
+	if err != nil {
+		return 0, err
+	}
+	if first == nil || first.ID != e.ID || first.Key != e.Key {
+		return dedupe.Accepted, t.insert(e, size)
+	}
+	revived := first.AddCopy(e)
+	t.indexNonces(&first.Event)
+	t.save(first)
+	if !revived {
+		return dedupe.Duplicate, nil
+	}
+	t.announce(&first.Event)
+	return dedupe.Revived, nil
+}
+
+// Import implements [dedupe.Store].
+func (s *Store) Import(_ context.Context, events []*event.Event) (int, error) {
+	size, imported := 0, 0
+	for _, e := range events {
+		size += sizeOf(e)
+	}
+	err := s.await(size, func(t *txn) error {
+		for _, e := range events {
+			known, err := t.follow(e.Inbox, idKey(e.ID))
+			if err != nil {
+				return err
+			}
+			if known != nil && known.ID == e.ID {
+				continue
+			}
+			if err := t.insert(e, sizeOf(e)); err != nil {
+				return err
+			}
+			imported++
+		}
+		return nil
+	})
+	return imported, err
+}
+
+func (t *txn) insert(e *event.Event, size int) error {
+	if err := t.makeRoom(uint64(size), e.State); err != nil {
+		return err
+	}
+	t.position.LastSeq++
+	rec := record{Event: *e}
+	rec.Seq, rec.HasRequest = t.position.LastSeq, e.Request != nil
+	if rec.HasRequest {
+		rec.requestSize = t.putRequest(rec.Seq, e.Request)
+	}
+	t.shelve(&rec)
+	t.indexed[idKey(e.ID)] = rec.Seq
+	t.indexNonces(&rec.Event)
+	switch e.State {
+	case event.Pending:
+		t.announce(&rec.Event)
+	case event.Delivered:
+		t.indexVersion(&rec.Event)
+	}
+	return nil
+}
+
+// Update implements [dedupe.Store].
+func (s *Store) Update(_ context.Context, inbox string, seqs []uint64, change func(*event.Event) dedupe.Change) (int, error) {
+	changed := 0
+	err := s.await(len(seqs)*recordSize, func(t *txn) error {
+		for _, seq := range seqs {
+			rec, err := t.find(inbox, seq)
+			if err != nil {
+				return err
+			}
+			if rec != nil && t.update(rec, change) {
+				changed++
+			}
+		}
+		return nil
+	})
+	return changed, err
+}
+
+func (t *txn) update(rec *record, change func(*event.Event) dedupe.Change) bool {
+	wasPending, turn := rec.State == event.Pending, rec.Turn
+	switch change(&rec.Event) {
+	case dedupe.Save:
+		t.save(rec)
+	case dedupe.Remove:
+		t.unshelve(rec)
+		t.dropRequest(rec)
+		t.unindex(&rec.Event)
+		rec.Turn++
+	default:
+		return false
+	}
+	if rec.Turn != turn && (wasPending || rec.State == event.Pending) {
+		t.announce(&rec.Event)
+	}
+	return true
+}
+
+func (t *txn) settle(inbox string, outcome *event.Outcome) error {
+	rec, err := t.find(inbox, outcome.Seq)
+	if rec == nil {
+		return err
+	}
+	rec.Settle(*outcome)
+	t.save(rec)
+	if rec.State == event.Delivered {
+		t.indexVersion(&rec.Event)
+	}
+	return nil
+}
+
+// save stores a record that was read and then changed.
+func (t *txn) save(rec *record) {
+	if shelfOf(&rec.Event) == rec.shelf {
+		t.ledger(rec.Inbox).remove(rec)
+	} else {
+		t.unshelve(rec)
+	}
+	if !rec.HasRequest {
+		t.dropRequest(rec)
+	}
+	t.shelve(rec)
+}
+
+func (t *txn) shelve(rec *record) {
+	value := t.value(func(dst []byte) []byte {
+		return codec.AppendEvent(binary.AppendUvarint(dst, rec.requestSize), &rec.Event)
+	})
+	rec.shelf, rec.size = shelfOf(&rec.Event), rec.requestSize+uint64(len(value))
+	t.put(rec.shelf, t.recordKey(rec.Inbox, rec.Seq), value)
+	t.ledger(rec.Inbox).add(rec)
+}
+
+func (t *txn) unshelve(rec *record) {
+	t.delete(rec.shelf, t.recordKey(rec.Inbox, rec.Seq))
+	t.ledger(rec.Inbox).remove(rec)
+}
+
+func (t *txn) dropRequest(rec *record) {
+	if rec.requestSize > 0 {
+		t.dropped, rec.requestSize = append(t.dropped, rec.Seq), 0
+	}
+}
+
+func (t *txn) announce(e *event.Event) {
+	t.tickets[e.Inbox] = append(t.tickets[e.Inbox], e.Ticket())
+}

@@ -1,0 +1,89 @@
+// Package forward delivers an inbox's pending events to its app: it decides
+// which goes next, sends it, and judges the result.
+package forward
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+// Route is how one configuration wants an inbox's events delivered. It is read
+// at each attempt, and never changed once it is in use.
+type Route struct {
+	// Targets are tried in turn until one can be dialled.
+	Targets []Target
+	Policy
+
+	// Wanted reports whether the app wants events of a type. Nil wants all.
+	Wanted func(eventType string) bool
+	// Refetch, if set, returns a body to send in place of the stored one, or nil.
+	Refetch func(context.Context, *event.Event) ([]byte, error)
+	// Sign, if set, makes the message pass the app's signature check.
+	Sign func(*event.Event, *Message) error
+	// Rewrite, if set, has the last word on a request's headers.
+	Rewrite func(*event.Event, *http.Request)
+	// Report is told of every outcome, with the event as it was before.
+	Report func(*event.Event, *event.Outcome)
+	Log    *zap.Logger
+}
+
+// Policy is when, and in what order, attempts are made.
+type Policy struct {
+	Timeout                time.Duration
+	Concurrency            int
+	BackoffMin, BackoffMax time.Duration
+	// GiveUpAfter is zero to retry for ever.
+	GiveUpAfter time.Duration
+	Delay       time.Duration
+	// Spacing is the least time between the starts of two attempts.
+	Spacing   time.Duration
+	Order     Order
+	SkipStale bool
+}
+
+// Order is how the events of one entity wait for each other.
+type Order uint8
+
+// The orders.
+const (
+	// Loose sends one at a time, and a rejected event steps aside.
+	Loose Order = iota
+	// Strict sends one at a time, and a rejected event holds up later ones.
+	Strict
+	// Unordered ignores entities.
+	Unordered
+)
+
+// Message is a request about to be signed.
+type Message struct {
+	Method string
+	// URL is the absolute one that the app will take the request to have had.
+	URL    *url.URL
+	Header http.Header
+	Body   []byte
+}
+
+// backoff returns the wait after an event's nth failure.
+func (p *Policy) backoff(failures int) time.Duration {
+	wait := p.BackoffMin
+	for ; failures > 1 && wait < p.BackoffMax; failures-- {
+		wait *= 2
+	}
+	wait = min(wait, p.BackoffMax)
+	// A quarter either way keeps events that failed together from returning together.
+	wait += rand.N(wait/2+1) - wait/4
+	return min(max(wait, p.BackoffMin), p.BackoffMax)
+}
+
+// retrySlots is how many attempts in flight may be retries: events that hang
+// the app must leave room for those that do not.
+func (p *Policy) retrySlots() int {
+	return max(1, p.Concurrency-max(1, p.Concurrency/4))
+}

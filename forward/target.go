@@ -1,0 +1,101 @@
+package forward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ErrUnreachable marks the error of a transport that could not connect, so
+// that the app cannot have seen the request.
+var ErrUnreachable = errors.New("cannot reach the app")
+
+// Target is one way to the app.
+type Target struct {
+	// URL has the scheme and host to send to. Its path, if any, replaces the
+	// request's.
+	URL       url.URL
+	Transport http.RoundTripper
+}
+
+const (
+	dialTimeout = 3 * time.Second
+	// idleTimeout is below that of common servers (Gunicorn's is 2 s, Node's 5 s),
+	// so that an attempt is not sent on a connection that the app is closing.
+	idleTimeout = 1500 * time.Millisecond
+	// maxIdle exceeds any sensible concurrency; idleTimeout trims the rest.
+	maxIdle = 1024
+	// writeBuffer lets a usual event, with its headers, go in one system call.
+	writeBuffer = 16 << 10
+)
+
+// ParseTarget reads host:port, http(s)://host[/path] or unix//path.
+func ParseTarget(address string) (Target, error) {
+	if socket, ok := strings.CutPrefix(address, "unix/"); ok {
+		if socket == "" {
+			return Target{}, errors.New("a socket needs a path, as in unix//run/app.sock")
+		}
+		return Target{URL: url.URL{Scheme: "http", Host: "localhost"}, Transport: newTransport(socket)}, nil
+	}
+	parsed, err := parseAddress(address)
+	if err != nil {
+		return Target{}, fmt.Errorf("%w: write host:port, http(s)://host[/path] or unix//path", err)
+	}
+	return Target{URL: *parsed, Transport: newTransport("")}, nil
+}
+
+// parseAddress never quotes the address, which may hold a password.
+func parseAddress(address string) (*url.URL, error) {
+	hasScheme := strings.Contains(address, "://")
+	if !hasScheme {
+		address = "http://" + address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	port, _ := strconv.Atoi(parsed.Port())
+	switch {
+	case parsed.Scheme != "http" && parsed.Scheme != "https":
+		return nil, fmt.Errorf("the scheme %q is not supported", parsed.Scheme)
+	case parsed.User != nil:
+		return nil, errors.New("credentials belong in `header_up Authorization`")
+	case parsed.RawQuery != "" || parsed.Fragment != "":
+		return nil, errors.New("the address has a query, but the app gets the provider's")
+	case parsed.Host == "" || (!hasScheme && parsed.Port() == ""):
+		return nil, errors.New("the address lacks a host or a port")
+	case parsed.Port() != "" && (port < 1 || port > 65535):
+		return nil, errors.New("the port is out of range")
+	case parsed.Hostname() == "":
+		parsed.Host = "localhost" + parsed.Host
+	}
+	return parsed, nil
+}
+
+func newTransport(socket string) *http.Transport {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if socket != "" {
+				network, address = "unix", socket
+			}
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+			}
+			return conn, nil
+		},
+		DisableCompression:     true,
+		IdleConnTimeout:        idleTimeout,
+		MaxIdleConnsPerHost:    maxIdle,
+		MaxResponseHeaderBytes: 1 << 20,
+		TLSHandshakeTimeout:    10 * time.Second,
+		WriteBufferSize:        writeBuffer,
+	}
+}
