@@ -1,6 +1,7 @@
 package verifiers
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -30,6 +31,52 @@ type Provider struct {
 	SecretOptional bool
 	// New returns a verifier, or says what to change. It does no I/O.
 	New func(Config) (Verifier, error)
+	// Sample is what `caddy inbox send` posts.
+	Sample Sample
+	Doc    Doc
+}
+
+// Doc is a provider's entry in docs/providers.md and `caddy inbox providers`.
+type Doc struct {
+	// Secret says which of the provider's credentials `secret` is.
+	Secret string
+	// Key says what makes two requests copies of one event.
+	Key     string
+	Signing Signing
+	// SDK names the provider's own packages that the tests check it against.
+	SDK string
+	// Vector is set if the tests check it against a published example.
+	Vector bool
+	// Note is what a user has to act on, in Markdown. Most providers have none.
+	Note string
+}
+
+// Signing says how a delivery passes the app's own check.
+type Signing uint8
+
+// The ways.
+const (
+	// SignedAfresh means that each attempt gets a new signature.
+	SignedAfresh Signing = iota
+	// TokenPutBack means that the secret is left out of the store, and put back.
+	TokenPutBack
+	// SignedByProvider means that the original signature goes through.
+	SignedByProvider
+	// SignedWithSignWith means that the inbox makes the event, and signs it by `sign_with`.
+	SignedWithSignWith
+)
+
+func (s Signing) String() string {
+	return [...]string{"yes", "token put back", "no, original kept", "by sign_with"}[s]
+}
+
+// CheckedAgainst names the best evidence that the provider is verified rightly.
+func (d Doc) CheckedAgainst() string {
+	vector := ""
+	if d.Vector {
+		vector = "published vector"
+	}
+	return cmp.Or(Join(", ", d.SDK, vector), "documentation only")
 }
 
 // Option is a subdirective that only some providers have.
@@ -54,6 +101,14 @@ type Config struct {
 	Options map[string][]string
 	// Client makes requests to the provider. It follows no redirects.
 	Client *http.Client
+}
+
+// Option returns the last argument given for an option, or "".
+func (c Config) Option(name string) string {
+	if args := c.Options[name]; len(args) > 0 {
+		return args[len(args)-1]
+	}
+	return ""
 }
 
 var providers = map[string]*Provider{}

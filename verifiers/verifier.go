@@ -84,6 +84,14 @@ type Redactor interface {
 	Redact(r *Request) (proof string)
 }
 
+// HeaderNamer is a [Verifier] whose headers may be the user's choice, and so
+// missing from [Provider.Headers].
+type HeaderNamer interface {
+	// HeaderNames returns the headers that carry the signature or the secret,
+	// and any other that the user has named.
+	HeaderNames() []string
+}
+
 // Refetcher is a [Verifier] that can read an event's object from the provider.
 type Refetcher interface {
 	// Refetch returns the body with the live object in place of the snapshot.

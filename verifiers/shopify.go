@@ -1,0 +1,72 @@
+package verifiers
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+)
+
+func init() {
+	Register(Provider{
+		Name:          "shopify",
+		RefusalStatus: http.StatusUnauthorized,
+		Headers:       []string{"X-Shopify-Hmac-Sha256", "Shopify-Hmac-Sha256"},
+		New:           Either(shopifyScheme("X-Shopify-"), shopifyScheme("Shopify-")),
+		Doc: Doc{
+			Secret: "the app's client secret",
+			Key:    "`X-Shopify-Webhook-Id`, shop, topic and the body",
+			Vector: true,
+			Note:   "Webhooks made in a store's Notifications settings are signed with the key shown on that page, not the client secret.",
+		},
+		Sample: Sample{
+			ID: "b54557e4-bdd9-4b37-8a5f-100000000001", Type: "orders/create",
+			Header: map[string]string{
+				"X-Shopify-Webhook-Id": "<id>", "X-Shopify-Event-Id": "<id>", "X-Shopify-Topic": "<type>",
+				"X-Shopify-Shop-Domain": "example.myshopify.com", "X-Shopify-Api-Version": "2026-01", "X-Shopify-Triggered-At": "<time>",
+			},
+			Body: `{"id":820982911946154508,"admin_graphql_api_id":"gid:\/\/shopify\/Order\/820982911946154508",` +
+				`"name":"#1001","currency":"USD","total_price":"20.00","financial_status":"paid","updated_at":"<time>"}`,
+		},
+	})
+}
+
+// shopifyScheme covers webhooks and the newer Events, whose headers have no "X-".
+func shopifyScheme(prefix string) HMAC {
+	return HMAC{
+		Header: prefix + "Hmac-Sha256", Encoding: Base64,
+		Hint: func([]string) string {
+			return "use the app's client secret, or for a webhook made in a store's Notifications settings, the key shown there"
+		},
+		Identify: func(r *Request) (Verdict, error) {
+			return identifyShopify(r, func(name string) string { return r.Header.Get(prefix + name) }), nil
+		},
+	}
+}
+
+func identifyShopify(r *Request, header func(name string) string) (v Verdict) {
+	v.Tenant = header("Shop-Domain")
+	v.Type = Join("/", header("Topic"), header("Action"))
+	v.Key = BodyKey(cmp.Or(header("Webhook-Id"), header("Event-Id")), r.Body, v.Tenant, v.Type, header("Handle"))
+
+	var id, orderID, updatedAt string
+	for name, value := range ParseJSON(r.Body).Members() {
+		switch name {
+		case "id":
+			id = value.String()
+		case "order_id":
+			orderID = value.String()
+		case "updated_at":
+			updatedAt = value.String()
+		}
+	}
+	// A deletion's body may hold only the id, so the topic gives the kind.
+	kind, action, _ := strings.Cut(v.Type, "/")
+	v.Object, v.Deleted = Scoped(v.Tenant, kind, id), action == "delete"
+	v.Entity = cmp.Or(header("Resource-Id"), Scoped(v.Tenant, "orders", orderID), v.Object)
+	v.OccurredAt = cmp.Or(ParseTime(header("Triggered-At")), ParseTime(updatedAt))
+	v.Version = VersionAt(ParseTime(updatedAt))
+	if v.Deleted {
+		v.Version = VersionAt(v.OccurredAt)
+	}
+	return v
+}
