@@ -2,14 +2,18 @@ package verifiers
 
 import (
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
 
 // Sample is the pattern of a provider's request, without its signature.
@@ -34,28 +38,42 @@ type Sample struct {
 type SampleEvent struct {
 	// URL is where the request will be sent. It is not changed.
 	URL *url.URL
-	// ID, Type and At, the time of the event, have fixed defaults.
+	// ID, Type and At, the time of the event, have defaults. That of ID depends
+	// on Type and Body, so that different events are not taken for copies.
 	ID, Type string
 	At       time.Time
 	// Body, unless nil, replaces the sample's own and is sent as it is.
 	Body []byte
+	// Header replaces the sample's headers of the same names.
+	Header http.Header
 }
 
 var sampleTime = time.Date(2026, time.January, 1, 12, 0, 0, 0, time.UTC)
 
 // FreshID returns a random id of the same shape as the default.
-func (s Sample) FreshID() string {
+func (s Sample) FreshID() string { return s.idFrom(rand.Uint64()) }
+
+func (s Sample) defaultID(e SampleEvent) string {
+	if e.Body == nil && e.Type == s.Type {
+		return s.ID
+	}
+	digest := event.Digest(e.Type, string(e.Body))
+	return s.idFrom(binary.BigEndian.Uint64(digest[:]))
+}
+
+func (s Sample) idFrom(number uint64) string {
 	id := []byte(s.ID)
 	// The first digit stays, so that an id that is a JSON number gains no leading zero.
 	for i := len(strings.TrimRight(s.ID, "0123456789")) + 1; i < len(id); i++ {
-		id[i] = '0' + rand.N[byte](10)
+		id[i], number = '0'+byte(number%10), number/10
 	}
 	return string(id)
 }
 
 // Request fills in the pattern. The result is ready for [Signer.Sign].
 func (s Sample) Request(e SampleEvent) *Request {
-	e.ID, e.Type, e.At = cmp.Or(e.ID, s.ID), cmp.Or(e.Type, s.Type), cmp.Or(e.At, sampleTime)
+	e.Type, e.At = cmp.Or(e.Type, s.Type), cmp.Or(e.At, sampleTime)
+	e.ID = cmp.Or(e.ID, s.defaultID(e))
 	target := *cmp.Or(e.URL, &url.URL{Scheme: "https", Host: "example.com", Path: "/webhook"})
 	target.RawQuery = Join("&", target.RawQuery, e.fill(s.Query, url.QueryEscape))
 	r := &Request{
@@ -65,6 +83,7 @@ func (s Sample) Request(e SampleEvent) *Request {
 	for name, value := range s.Header {
 		r.Header.Set(name, e.fill(value, strings.TrimSpace))
 	}
+	maps.Copy(r.Header, e.Header.Clone())
 	switch {
 	case r.Body != nil:
 	case IsForm(r):
