@@ -28,10 +28,10 @@ const (
 	indexKeySize = 10
 	// An entry is a key and a Seq of six bytes. Seq zero says that the key is gone.
 	entrySize = 16
-)
 
-// maxRecent trades memory, and time at start-up, against rewriting shards.
-var maxRecent = 1 << 17
+	// maxRecent trades memory, and time at start-up, against rewriting shards.
+	maxRecent = 1 << 17
+)
 
 // errIndexMoved makes a reader start again.
 var errIndexMoved = errors.New("the index has changed since the transaction began")
@@ -92,8 +92,8 @@ type recentIndex struct {
 		// mergedAt is the number of the merge that last emptied entries.
 		mergedAt uint64
 	}
-	count  int
-	merges atomic.Uint64
+	count, limit int
+	merges       atomic.Uint64
 }
 
 func (x *recentIndex) set(entry entries) {
@@ -168,7 +168,7 @@ func (t *txn) finishIndex() {
 	// Merging a little more than is added works off any excess, as there is after
 	// a start, without one commit having to do it all.
 	recent := &t.store.recent
-	excess := min(recent.count+len(t.indexed)-maxRecent, 2*len(t.indexed))
+	excess := min(recent.count+len(t.indexed)-recent.limit, 2*len(t.indexed))
 	for excess > 0 && len(t.merged) < min(shardCount, 1+len(t.indexed)/16) {
 		shard := int(t.position.NextShard)
 		if newer := recent.shards[shard].entries; len(newer) > 0 {

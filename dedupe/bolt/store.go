@@ -60,6 +60,7 @@ var _ dedupe.Store = (*Store)(nil)
 // Open opens the store at path, which it creates, with its folders, if need be.
 func Open(path string) (*Store, error) {
 	s := &Store{closed: make(chan struct{}), ledgers: map[string]ledger{}, leases: map[string]*lease{}}
+	s.recent.limit = maxRecent
 	s.SetLimits(dedupe.Limits{})
 	if err := s.open(path); err != nil {
 		if s.db != nil {

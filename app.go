@@ -1,0 +1,251 @@
+package webhookinbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/forward"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
+)
+
+func init() {
+	caddy.RegisterModule(new(App))
+}
+
+const (
+	appName = "webhook_inbox"
+
+	defaultDedupeWindow = 35 * 24 * time.Hour
+	defaultRetention    = 7 * 24 * time.Hour
+	// startWait is how long a request waits for the app, which may start after
+	// the HTTP server does.
+	startWait = 4 * time.Second
+)
+
+var (
+	// engines holds one engine for each store, for as long as any configuration
+	// uses it. Old and new ones overlap in a reload, and bbolt locks its file.
+	engines = caddy.NewUsagePool()
+	metrics = inbox.NewMetrics()
+)
+
+// App keeps the store that all webhook inboxes share, and delivers their events.
+// It needs no configuration of its own.
+type App struct {
+	// Where events are kept. Default: `webhook-inbox/inbox.db` in Caddy's data
+	// folder, which must then be on a disk that outlives a container.
+	Store StoreConfig `json:"store,omitzero"`
+
+	// How long a finished event's key is remembered, so that its copies are
+	// dropped. A key lasts at least as long as its body. Default: 35d.
+	DedupeWindow caddy.Duration `json:"dedupe_window,omitempty"`
+
+	// How long a delivered or skipped event's body is kept, so that it can be
+	// replayed. Default: 7d, or `dedupe_window` if that is shorter.
+	Retention caddy.Duration `json:"retention,omitempty"`
+
+	// The most bytes of events to keep. At the limit, finished events' bodies go
+	// first, then new events get 503. Default: no limit.
+	MaxSize int64 `json:"max_size,omitempty"`
+
+	// A URL to which alarms are posted, as JSON that Slack accepts.
+	Notify string `json:"notify,omitempty"`
+
+	location location
+	config   *inbox.Config
+	// handlers holds the JSON of the first handler with each name.
+	handlers map[string]string
+
+	// engine is set by Start. settled is closed once it has been, or never will be.
+	engine  *inbox.Engine
+	settled chan struct{}
+	settle  func()
+}
+
+// CaddyModule returns the Caddy module information.
+func (*App) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{
+		ID:  "webhook_inbox",
+		New: func() caddy.Module { return new(App) },
+	}
+}
+
+// Provision implements [caddy.Provisioner].
+func (a *App) Provision(ctx caddy.Context) (err error) {
+	a.handlers, a.settled = map[string]string{}, make(chan struct{})
+	a.settle = sync.OnceFunc(func() { close(a.settled) })
+	if err := ctx.GetMetricsRegistry().Register(metrics); err != nil {
+		return err
+	}
+	if a.config, a.location, err = a.settings(expandNow); err != nil {
+		return err
+	}
+	eventsApp, err := ctx.App("events")
+	if err != nil {
+		return err
+	}
+	events := eventsApp.(*caddyevents.App)
+	a.config.Log = ctx.Logger()
+	a.config.Emit = func(name string, data map[string]any) { events.Emit(ctx, name, data) }
+	return events.On("started", onLoaded{a})
+}
+
+func (a *App) settings(expand expander) (*inbox.Config, location, error) {
+	c := &checker{expand: expand}
+	window := cmp.Or(c.duration("dedupe_window", a.DedupeWindow), defaultDedupeWindow)
+	retention := cmp.Or(c.duration("retention", a.Retention), min(defaultRetention, window))
+	c.require(a.MaxSize >= 0, "max_size", "must not be negative")
+	config := &inbox.Config{
+		Inboxes: map[string]*inbox.Inbox{},
+		Limits:  dedupe.Limits{Retention: retention, DedupeWindow: max(window, retention), MaxSize: a.MaxSize},
+		Notify:  c.webURL("notify", a.Notify),
+	}
+	where := a.Store.locate(c)
+	return config, where, c.err
+}
+
+var errNameTaken = errors.New("another inbox has this name and other settings: give each its own, with `name`")
+
+// register returns the inbox of a handler's name, which the first one makes.
+func (a *App) register(ctx caddy.Context, h *Handler) (*inbox.Inbox, error) {
+	written, err := json.Marshal(h) // before provisioning uses up ToRoutes
+	if err != nil {
+		return nil, err
+	}
+	if first, taken := a.handlers[h.name()]; taken {
+		if first != string(written) {
+			return nil, errNameTaken
+		}
+		return a.config.Inboxes[h.name()], nil
+	}
+	settings, err := h.settings(expandNow)
+	if err != nil {
+		return nil, err
+	}
+	if window := a.config.Limits.DedupeWindow; settings.Verify.Tolerance > window {
+		return nil, fmt.Errorf("tolerance is longer than dedupe_window (%s), so an old request could be sent again as new: shorten one or lengthen the other", window)
+	}
+	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	server = cmp.Or(server, new(caddyhttp.Server))
+	if len(h.ToRoutes) > 0 {
+		target, err := newRoutesTarget(ctx, server, h)
+		if err != nil {
+			return nil, fmt.Errorf("to: %w", err)
+		}
+		settings.Targets = []forward.Target{target}
+	}
+	if h.HeaderUp != nil {
+		if settings.Rewrite, err = newHeaderRewrite(ctx, server, h.HeaderUp); err != nil {
+			return nil, fmt.Errorf("header_up: %w", err)
+		}
+	}
+	in, err := inbox.New(settings, a.config.Log)
+	if err != nil {
+		return nil, err
+	}
+	a.warnOfDroppedHeaders(in, server)
+	a.handlers[in.Name], a.config.Inboxes[in.Name] = string(written), in
+	return in, nil
+}
+
+func (a *App) warnOfDroppedHeaders(in *inbox.Inbox, server *caddyhttp.Server) {
+	for _, name := range in.SignatureHeaders() {
+		if (strings.Contains(name, "_") && len(server.ExpectedUnderscoreHeaders) == 0) ||
+			(strings.Contains(name, ".") && len(server.ExpectedDotHeaders) == 0) {
+			a.config.Log.Warn("Caddy drops request headers with an underscore or a dot in the name, so every request will be refused: "+
+				"list this one in the server's expected_underscore_headers or expected_dot_headers",
+				zap.String("inbox", in.Name), zap.String("header", name))
+		}
+	}
+}
+
+type pooledEngine struct{ *inbox.Engine }
+
+func (e pooledEngine) Destruct() error { return e.Close() }
+
+// Start opens the store, unless the configuration before this one has.
+func (a *App) Start() error {
+	defer a.settle()
+	if err := a.Store.checkDurable(); err != nil {
+		return err
+	}
+	pooled, _, err := engines.LoadOrNew(a.location, func() (caddy.Destructor, error) {
+		store, err := a.location.open(a.config.Log)
+		if err != nil {
+			return nil, err
+		}
+		store.SetLimits(a.config.Limits)
+		return pooledEngine{inbox.NewEngine(store, metrics)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	a.engine = pooled.(pooledEngine).Engine
+	return nil
+}
+
+// onLoaded waits for every app to start: until then the load can still fail, and
+// a configuration that fails must send nothing.
+type onLoaded struct{ app *App }
+
+func (l onLoaded) Handle(context.Context, caddy.Event) error {
+	l.app.engine.Apply(l.app.config)
+	return nil
+}
+
+// Stop hands deliveries to the next configuration, or else waits for the attempts
+// in flight. The store stays open for requests that are still being answered.
+func (a *App) Stop() error {
+	a.engine.Withdraw(a.config)
+	return nil
+}
+
+// Cleanup closes the store, if no other configuration uses it.
+func (a *App) Cleanup() error {
+	if a.settle != nil {
+		a.settle()
+	}
+	if a.engine == nil {
+		return nil
+	}
+	a.engine.Withdraw(a.config) // a load that fails late skips Stop
+	_, err := engines.Delete(a.location)
+	return err
+}
+
+// Engine returns the running engine, for the admin API.
+func (a *App) Engine() *inbox.Engine { return a.engine }
+
+// awaitEngine returns nil if the app does not start.
+func (a *App) awaitEngine(ctx context.Context) *inbox.Engine {
+	select {
+	case <-a.settled:
+		return a.engine
+	default:
+	}
+	select {
+	case <-a.settled:
+		return a.engine
+	case <-time.After(startWait):
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+var (
+	_ caddy.App          = (*App)(nil)
+	_ caddy.Provisioner  = (*App)(nil)
+	_ caddy.CleanerUpper = (*App)(nil)
+)

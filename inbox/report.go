@@ -1,0 +1,82 @@
+package inbox
+
+import (
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+// RequestOutcome is how a request to an inbox ended.
+type RequestOutcome string
+
+// The outcomes of a request.
+const (
+	Accepted    RequestOutcome = "accepted"
+	Duplicate   RequestOutcome = "duplicate"
+	Refused     RequestOutcome = "refused"
+	Handshake   RequestOutcome = "handshake"
+	Proxied     RequestOutcome = "proxied"
+	TooLarge    RequestOutcome = "too_large"
+	WrongMethod RequestOutcome = "wrong_method"
+	// Incomplete requests were cut off, or too slow.
+	Incomplete RequestOutcome = "incomplete"
+	// Looped requests were our own attempts, come back.
+	Looped RequestOutcome = "looped"
+	// Unavailable requests could not be checked, stored or passed on.
+	Unavailable RequestOutcome = "unavailable"
+)
+
+var requestOutcomes = []RequestOutcome{
+	Accepted, Duplicate, Refused, Handshake, Proxied, TooLarge, WrongMethod, Incomplete, Looped, Unavailable,
+}
+
+// AttemptOutcome is how an attempt at delivery ended.
+type AttemptOutcome string
+
+// The outcomes of an attempt.
+const (
+	Delivered AttemptOutcome = "delivered"
+	// Failed attempts count against their event; those in an Outage do not.
+	Failed AttemptOutcome = "failed"
+	Outage AttemptOutcome = "outage"
+)
+
+var attemptOutcomes = []AttemptOutcome{Delivered, Failed, Outage}
+
+// countRequest is called once for every request.
+func (e *Engine) countRequest(in *Inbox, outcome RequestOutcome) {
+	e.metrics.requests.WithLabelValues(in.Name, string(outcome)).Inc()
+}
+
+// countAttempt is called once for every attempt.
+func (e *Engine) countAttempt(in *Inbox, outcome AttemptOutcome) {
+	e.metrics.attempts.WithLabelValues(in.Name, string(outcome)).Inc()
+}
+
+// reportOutcome logs and counts what the forwarder has decided about an event.
+func (e *Engine) reportOutcome(in *Inbox, ev *event.Event, outcome *event.Outcome) {
+	id, attempt := zap.Stringer("id", ev.ID), outcome.Attempt
+	if attempt == nil {
+		in.log.Info("skipped", id, zap.String("reason", outcome.Reason))
+		return
+	}
+	number, duration := zap.Int("attempt", attempt.Number), zap.Duration("duration", attempt.Duration)
+	switch {
+	case outcome.State == event.Delivered:
+		e.countAttempt(in, Delivered)
+		e.metrics.deliveryLag.WithLabelValues(in.Name).Observe(max(0, outcome.At.Sub(ev.PendingSince())).Seconds())
+		in.log.Info("delivered", id, number, duration, zap.Int("status", attempt.Status))
+	case attempt.Outage:
+		e.countAttempt(in, Outage)
+		in.log.Debug("attempt failed in an outage", id, number, duration, zap.String("error", attempt.Error))
+	case outcome.State == event.Dead:
+		e.countAttempt(in, Failed)
+		in.log.Error("dead: the event waits for a replay or a resend", id, number, duration, zap.String("error", attempt.Error))
+	default:
+		e.countAttempt(in, Failed)
+		in.log.Warn("attempt failed", id, number, duration, zap.String("error", attempt.Error),
+			zap.Duration("retry_in", outcome.Due.Sub(outcome.At).Round(time.Millisecond)))
+	}
+}

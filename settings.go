@@ -1,0 +1,190 @@
+package webhookinbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/forward"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/spelling"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
+)
+
+const (
+	// maxMaxBody is what PostgreSQL can keep in one value, with room to spare.
+	maxMaxBody     = 512 << 20
+	maxConcurrency = 10_000
+)
+
+// settingError is a mistake in one setting, so that a Caddyfile can name its line.
+type settingError struct {
+	setting string
+	err     error
+}
+
+func (e *settingError) Error() string { return e.setting + ": " + e.err.Error() }
+func (e *settingError) Unwrap() error { return e.err }
+
+// checker keeps the first mistake found.
+type checker struct {
+	expand expander
+	err    error
+}
+
+func (c *checker) fail(setting string, err error) {
+	if c.err == nil && err != nil {
+		c.err = &settingError{setting, err}
+	}
+}
+
+func (c *checker) require(ok bool, setting, format string, args ...any) {
+	if !ok {
+		c.fail(setting, fmt.Errorf(format, args...))
+	}
+}
+
+func (c *checker) duration(setting string, d caddy.Duration) time.Duration {
+	c.require(d >= 0, setting, "must not be negative")
+	return time.Duration(d)
+}
+
+func (c *checker) text(setting, value string) string {
+	if value == "" {
+		return ""
+	}
+	value, err := c.expand(value)
+	c.fail(setting, err)
+	return value
+}
+
+func (c *checker) secrets(setting string, values ...string) (resolved []string) {
+	for _, value := range values {
+		value, err := cleanSecret(c.text(setting, value))
+		c.fail(setting, err)
+		resolved = append(resolved, value)
+	}
+	return resolved
+}
+
+func (c *checker) webURL(setting, value string) string {
+	if value = c.text(setting, value); value != "" && value != unresolved {
+		parsed, err := url.Parse(value)
+		c.require(err == nil && parsed.Host != "" && (parsed.Scheme == "https" || parsed.Scheme == "http"),
+			setting, "must be a URL that starts with https:// or http://")
+	}
+	return value
+}
+
+// choice returns the position of value among names, the first being the default.
+func (c *checker) choice(setting, value string, names ...string) int {
+	i := slices.Index(names, strings.ToLower(cmp.Or(value, names[0])))
+	c.require(i >= 0, setting, "%q is unknown: use %s", value, strings.Join(names, " or "))
+	return max(i, 0)
+}
+
+// name returns the inbox's name. By default it is the provider's, or its alias,
+// spelled our way: another spelling must not be another inbox.
+func (h *Handler) name() string {
+	provider, err := verifiers.Lookup(h.Provider)
+	if h.Name != "" || err != nil {
+		return cmp.Or(h.Name, h.Provider)
+	}
+	return spelling.Nearest(h.Provider, append([]string{provider.Name}, provider.Aliases...))
+}
+
+// settings checks the handler's fields, and puts them as an inbox takes them.
+// Those that need Caddy running, ToRoutes and HeaderUp, are left to the caller.
+func (h *Handler) settings(expand expander) (inbox.Settings, error) {
+	provider, err := verifiers.Lookup(h.Provider)
+	if err != nil {
+		return inbox.Settings{}, err
+	}
+	c := &checker{expand: expand}
+	c.fail("name", inbox.CheckName(h.name()))
+	c.require(len(h.Secrets) > 0 || provider.SecretOptional, "secret", "is missing: add `secret {env.NAME}` with the secret that %s gave you", provider.Name)
+	c.require(h.MaxBody >= 0 && h.MaxBody <= maxMaxBody, "max_body", "must be between 1 byte and 512MiB")
+	s := inbox.Settings{
+		Name: h.name(), Provider: provider.Name, MaxBody: h.MaxBody,
+		Verify: verifiers.Config{
+			Secrets:   c.secrets("secret", h.Secrets...),
+			Tolerance: c.duration("tolerance", h.Tolerance),
+			APIURL:    c.webURL("api_url", h.APIURL),
+			Options:   h.options(c, provider),
+		},
+		Targets: h.targets(c), Policy: h.policy(c),
+		SignWith: c.secrets("sign_with", h.SignWith...),
+		Only:     h.Only, Except: h.Except, OrderBy: h.OrderBy,
+	}
+	if h.Refetch != "" {
+		s.RefetchKey = c.secrets("refetch", h.Refetch)[0]
+	}
+	return s, c.err
+}
+
+func (h *Handler) options(c *checker, provider *verifiers.Provider) map[string][]string {
+	options := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(h.Options)) {
+		i := slices.Index(optionNames(provider), name)
+		switch {
+		case i < 0:
+			c.fail(name, fmt.Errorf("is not an option of %s, whose options are %v", provider.Name, optionNames(provider)))
+		case provider.Options[i].Secret:
+			options[name] = c.secrets(name, h.Options[name]...)
+		default:
+			options[name] = []string{}
+			for _, value := range h.Options[name] {
+				options[name] = append(options[name], c.text(name, value))
+			}
+		}
+	}
+	return options
+}
+
+func optionNames(provider *verifiers.Provider) (names []string) {
+	for _, option := range provider.Options {
+		names = append(names, option.Name)
+	}
+	return names
+}
+
+func (h *Handler) targets(c *checker) (targets []forward.Target) {
+	c.require(len(h.To) > 0 || len(h.ToRoutes) > 0, "to", "is missing: add the app's address, as in `to localhost:3000`")
+	c.require(len(h.To) == 0 || len(h.ToRoutes) == 0, "to", "has both addresses and handlers: keep one of them")
+	for _, address := range h.To {
+		if address = c.text("to", address); address != unresolved {
+			target, err := forward.ParseTarget(address)
+			c.fail("to", err)
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+func (h *Handler) policy(c *checker) forward.Policy {
+	policy := forward.Policy{
+		Timeout: c.duration("timeout", h.Timeout), Concurrency: h.Concurrency,
+		BackoffMin: c.duration("backoff", h.BackoffMin), BackoffMax: c.duration("backoff", h.BackoffMax),
+		GiveUpAfter: c.duration("give_up_after", h.GiveUpAfter), Delay: c.duration("delay", h.Delay),
+		Order:     []forward.Order{forward.Loose, forward.Strict, forward.Unordered}[c.choice("order", h.Order, "loose", "strict", "off")],
+		SkipStale: c.choice("stale", h.Stale, "label", "skip") == 1,
+	}
+	c.require(h.Concurrency >= 0 && h.Concurrency <= maxConcurrency, "concurrency", "must be between 1 and %d", maxConcurrency)
+	c.require(h.BackoffMax == 0 || h.BackoffMin <= h.BackoffMax, "backoff", "the shorter wait comes first, as in `backoff 1s 10m`")
+	c.require(len(h.OrderBy) == 0 || policy.Order != forward.Unordered, "order_by", "does nothing with `order off`: remove one of them")
+	if h.Rate != nil {
+		if h.Rate.Attempts <= 0 || h.Rate.Period <= 0 {
+			c.fail("rate", errors.New("needs a number of attempts and a period, as in `rate 10/s`"))
+		} else {
+			policy.Spacing = time.Duration(h.Rate.Period) / time.Duration(h.Rate.Attempts)
+		}
+	}
+	return policy
+}

@@ -1,0 +1,63 @@
+package webhookinbox
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/bolt"
+)
+
+// StoreConfig names a store. At most one field is set.
+type StoreConfig struct {
+	// The path of a bbolt file, for one Caddy.
+	Bolt string `json:"bolt,omitempty"`
+
+	// The URL of a PostgreSQL database, which many Caddy nodes can share.
+	Postgres string `json:"postgres,omitempty"`
+}
+
+// location is a StoreConfig resolved. Configurations with equal ones share a store.
+type location struct {
+	path, postgresURL string
+}
+
+func defaultPath() string {
+	path, _ := filepath.Abs(filepath.Join(caddy.AppDataDir(), "webhook-inbox", "inbox.db"))
+	return path
+}
+
+func (s StoreConfig) locate(c *checker) location {
+	c.require(s.Bolt == "" || s.Postgres == "", "store", "names both bolt and postgres: keep one")
+	switch {
+	case s.Postgres != "":
+		url := c.text("store", s.Postgres)
+		return location{postgresURL: url}
+	case s.Bolt != "":
+		path, err := filepath.Abs(c.text("store", s.Bolt))
+		c.fail("store", err)
+		return location{path: path}
+	}
+	return location{path: defaultPath()}
+}
+
+// checkDurable refuses to keep events, unasked, where a restart would lose them.
+func (s StoreConfig) checkDurable() error {
+	if s != (StoreConfig{}) {
+		return nil
+	}
+	if kind := volatileFilesystem(defaultPath()); kind != "" {
+		return fmt.Errorf("the default store %s would be on %s, and lost with this container or at a restart: "+
+			"mount a volume at %s, or name a path with `store bolt PATH` in the global webhook_inbox option",
+			defaultPath(), kind, caddy.AppDataDir())
+	}
+	return nil
+}
+
+func (l location) open(log *zap.Logger) (dedupe.Store, error) {
+	log.Info("opening the store", zap.String("path", l.path))
+	return bolt.Open(l.path)
+}
