@@ -1,0 +1,36 @@
+package forward
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestParseTarget(t *testing.T) {
+	for address, want := range map[string]string{
+		"localhost:3000": "http://localhost:3000", ":3000": "http://localhost:3000", "[::1]:80": "http://[::1]:80",
+		"HTTPS://app.example": "https://app.example", "http://app:81/in/a%2Fb": "http://app:81/in/a%2Fb",
+		"app:81/hook": "http://app:81/hook", "unix//run/app.sock": "http://localhost",
+	} {
+		if target, err := ParseTarget(address); err != nil || target.URL.String() != want {
+			t.Errorf("%s: got %s, %v; want %s", address, &target.URL, err, want)
+		}
+	}
+	for address, want := range map[string]string{
+		"localhost": "lacks a host or a port", "3000": "lacks a host or a port", "app:0": "out of range", "app:x": "invalid port",
+		"ftp://app": "not supported", "http://me:hunter2@app": "header_up", "http://app/?a=1": "query", "unix/": "needs a path",
+	} {
+		if _, err := ParseTarget(address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want an error with %q", address, err, want)
+		}
+	}
+}
+
+func FuzzParseTarget(f *testing.F) {
+	f.Add("https://app:1/x")
+	f.Add("unix//a")
+	f.Fuzz(func(t *testing.T, address string) {
+		if target, err := ParseTarget(address); err == nil && (target.URL.Host == "" || target.Transport == nil) {
+			t.Errorf("%q gave a target that leads nowhere", address)
+		}
+	})
+}
