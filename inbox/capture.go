@@ -29,7 +29,7 @@ func capture(r *http.Request, arrival Arrival, body []byte) (*event.Request, ver
 	stored := &event.Request{
 		Method: arrival.Method, URI: public.RequestURI(), Host: r.Host, Header: header, Body: body, ClientIP: arrival.ClientIP,
 	}
-	return stored, verifiers.Request{Method: arrival.Method, URL: public, Header: header, Body: body}
+	return stored, verifiers.Request{Method: arrival.Method, URL: public, Header: header, Body: body, ClientIP: arrival.ClientIP}
 }
 
 // endToEnd copies the headers that are meant for the far end, and are not ours

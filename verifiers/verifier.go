@@ -21,6 +21,8 @@ type Request struct {
 	URL    *url.URL
 	Header http.Header
 	Body   []byte
+	// ClientIP is the sender's address, by which the work that it causes is limited.
+	ClientIP string
 	// Now is the time that a signed timestamp is judged by, or set to.
 	Now time.Time
 	// Proof is what [Redactor.Redact] returned. It is set only when a

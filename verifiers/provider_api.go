@@ -1,0 +1,60 @@
+package verifiers
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// maxAPIAnswer is ten times a chain of certificates, and far more than a payment's status.
+const maxAPIAnswer = 64 << 10
+
+// providerAPI makes the small calls to a provider that a stranger can cause.
+type providerAPI struct {
+	client http.Client
+	// base is api_url, or "".
+	base string
+}
+
+func newProviderAPI(c Config) providerAPI {
+	api := providerAPI{client: *cmp.Or(c.Client, http.DefaultClient), base: strings.TrimRight(c.APIURL, "/")}
+	api.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return api
+}
+
+// url puts a path on api_url, or else on the provider's own origin. An api_url
+// copied from a provider's docs may already end in the first part of the path.
+func (a *providerAPI) url(origin, path string) string {
+	base := cmp.Or(a.base, origin)
+	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '/') {
+		if strings.HasSuffix(base, path[:end]) {
+			return base + path[end:]
+		}
+	}
+	return base + path
+}
+
+// call follows no redirect. Its errors leave out the URL, which may hold a sender's text.
+func (a *providerAPI) call(ctx context.Context, method, target string, header http.Header, body []byte) (status int, answer []byte, err error) {
+	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, errors.New("api_url is not a URL")
+	}
+	maps.Copy(req.Header, header)
+	resp, err := a.client.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return 0, nil, failed.Err
+	}
+	defer resp.Body.Close()
+	if answer, err = io.ReadAll(io.LimitReader(resp.Body, maxAPIAnswer+1)); len(answer) > maxAPIAnswer {
+		return 0, nil, fmt.Errorf("the answer is larger than %d bytes", maxAPIAnswer)
+	}
+	return resp.StatusCode, answer, err
+}
