@@ -168,6 +168,9 @@ func (h *Handler) setBackoff(args []string) error {
 
 func (h *Handler) setRate(args []string) error {
 	count, period, _ := strings.Cut(args[0], "/")
+	if period == "" {
+		return errors.New("the period is missing")
+	}
 	if !strings.ContainsAny(period, "0123456789") {
 		period = "1" + period
 	}

@@ -86,7 +86,7 @@ func (c *checker) webURL(setting, value string) string {
 // choice returns the position of value among names, the first being the default.
 func (c *checker) choice(setting, value string, names ...string) int {
 	i := slices.Index(names, strings.ToLower(cmp.Or(value, names[0])))
-	c.require(i >= 0, setting, "%q is unknown: use %s", value, strings.Join(names, " or "))
+	c.require(i >= 0, setting, "%q is unknown: use one of %s", value, strings.Join(names, ", "))
 	return max(i, 0)
 }
 

@@ -1,7 +1,6 @@
 package bolt
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -85,17 +84,14 @@ func (s *Store) transact(apply func(*txn)) error {
 	s.scratch.reset()
 	var id int
 	err := guarded(func() error {
-		if err := s.prepareFile(); err != nil {
+		if err := s.syncName(); err != nil {
 			return err
 		}
 		return s.db.Update(func(tx *bbolt.Tx) error {
 			t.tx, id = tx, tx.ID()
-			apply(t)
-			// After a failure even "no change" rests on data that may not be on disk.
-			if !t.wrote && len(t.ledgers) == 0 && s.failure == nil {
-				return errNothingWritten
-			}
-			return t.finish()
+			// Were a panic to reach bbolt, it might search the damaged file for free
+			// pages, in a goroutine that nothing guards.
+			return guarded(func() error { return t.run(apply) })
 		})
 	})
 	if errors.Is(err, errNothingWritten) {
@@ -110,9 +106,7 @@ func (s *Store) transact(apply func(*txn)) error {
 	return err
 }
 
-func (s *Store) prepareFile() error {
-	stats := s.db.Stats()
-	s.db.NoFreelistSync = stats.FreePageN+stats.PendingPageN > maxSyncedFreelist
+func (s *Store) syncName() error {
 	if s.unsyncedName {
 		if err := syncNames(filepath.Dir(s.path), filepath.Dir(s.path)); err != nil {
 			return err
@@ -130,20 +124,25 @@ func (s *Store) visibleID() (id int) {
 	return id
 }
 
-func (t *txn) finish() error {
+func (t *txn) run(apply func(*txn)) error {
+	db := t.store.db
+	stats := db.Stats()
+	if t.position.Unlisted = uint64(stats.FreePageN + stats.PendingPageN); t.position.Unlisted <= maxSyncedFreelist {
+		t.position.Unlisted = 0
+	}
+	apply(t)
+	// After a failure even "no change" rests on data that may not be on disk.
+	if !t.wrote && len(t.ledgers) == 0 && t.store.failure == nil {
+		return errNothingWritten
+	}
+	db.NoFreelistSync = t.position.Unlisted > 0
 	if err := t.finishPacks(); err != nil {
 		return err
 	}
 	t.finishIndex()
 	t.finishLedgers()
-	p := &t.position
-	t.put(metaTable, positionKey, appendNumbers(nil, p.LastSeq, p.LastLog, p.LapStart, p.NextShard))
+	t.put(metaTable, positionKey, t.position.encode())
 	return t.err
-}
-
-func (s *Store) loadPosition(r *reader) error {
-	p := &s.position
-	return readNumbers(bytes.NewReader(r.table(metaTable).Get(positionKey)), &p.LastSeq, &p.LastLog, &p.LapStart, &p.NextShard)
 }
 
 func (s *Store) publish(t *txn, visible bool, failure error) {

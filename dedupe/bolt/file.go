@@ -38,12 +38,42 @@ func guarded(f func() error) (err error) {
 }
 
 // openFile opens or creates a store's file, and locks it.
-func openFile(path string) (db *bbolt.DB, err error) {
+func openFile(path string) (*bbolt.DB, error) {
+	if file, err := os.Stat(path); err == nil && file.Size() > 0 {
+		if file.IsDir() {
+			return nil, errors.New("it is a directory: name a file in it, such as inbox.db")
+		}
+		db, err := openAs(path, true, inspect)
+		if err != nil {
+			return nil, err
+		}
+		if err := db.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return openAs(path, false, ensureLayout)
+}
+
+// inspect meets, where a panic can be caught, the damage that bbolt would meet
+// in a goroutine of its own when it searches a file for its free pages.
+func inspect(db *bbolt.DB) error {
+	return db.View(func(tx *bbolt.Tx) error {
+		var p position
+		if meta := tx.Bucket(tableNames[metaTable]); meta != nil && p.read(meta) == nil && p.Unlisted > 0 {
+			tx.Cursor().Bucket().Stats()
+		}
+		return checkLayout(tx)
+	})
+}
+
+func openAs(path string, readOnly bool, prepare func(*bbolt.DB) error) (db *bbolt.DB, err error) {
 	var file *os.File
 	options := &bbolt.Options{
-		Timeout:        lockWait,
-		FreelistType:   bbolt.FreelistMapType,
-		NoFreelistSync: true, // decided anew for each commit
+		ReadOnly:     readOnly,
+		Timeout:      lockWait,
+		FreelistType: bbolt.FreelistMapType,
+		// Opening must write nothing. Each commit decides this anew.
+		NoFreelistSync: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (opened *os.File, err error) {
 			file, err = os.OpenFile(name, flag, mode)
 			return file, err
@@ -56,7 +86,11 @@ func openFile(path string) (db *bbolt.DB, err error) {
 		if db, err = bbolt.Open(path, 0o600, options); err != nil {
 			return err
 		}
-		return errors.Join(checkFile(db, file), ensureLayout(db))
+		db.NoFreelistSync = false
+		if err := checkFile(db, file); err != nil {
+			return err
+		}
+		return prepare(db)
 	})
 	switch {
 	case err == nil:

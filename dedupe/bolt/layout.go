@@ -103,6 +103,16 @@ type position struct {
 	// LastLog numbers the index log's latest value, and LapStart is what it was
 	// when the present lap of merges began. NextShard is the next to be merged.
 	LastLog, LapStart, NextShard uint64
+	// Unlisted is the number of free pages, if the commit did not list them.
+	Unlisted uint64
+}
+
+func (p *position) encode() []byte {
+	return appendNumbers(nil, p.LastSeq, p.LastLog, p.LapStart, p.NextShard, p.Unlisted)
+}
+
+func (p *position) read(meta *bbolt.Bucket) error {
+	return readNumbers(bytes.NewReader(meta.Get(positionKey)), &p.LastSeq, &p.LastLog, &p.LapStart, &p.NextShard, &p.Unlisted)
 }
 
 // appendNumbers and readNumbers are the encoding of positions and ledgers.
@@ -122,36 +132,45 @@ func readNumbers(r *bytes.Reader, numbers ...*uint64) (err error) {
 	return nil
 }
 
-// ensureLayout makes an empty file a store, and refuses one that is not.
-func ensureLayout(db *bbolt.DB) error {
-	empty := false
-	err := db.View(func(tx *bbolt.Tx) error {
-		first, _ := tx.Cursor().First()
-		if empty = first == nil; empty {
-			return nil
-		}
-		meta := tx.Bucket(tableNames[metaTable])
-		if meta == nil || meta.Get(formatKey) == nil {
-			return errors.New("it is another program's bbolt file: name another path")
-		}
-		if version, _ := binary.Uvarint(meta.Get(formatKey)); version != formatVersion {
-			return fmt.Errorf("it has format version %d, and this build knows version %d: use a newer build", version, formatVersion)
-		}
+func isEmpty(tx *bbolt.Tx) bool {
+	first, _ := tx.Cursor().First()
+	return first == nil
+}
+
+// checkLayout refuses a file that is neither empty nor a store that we can read.
+func checkLayout(tx *bbolt.Tx) error {
+	if isEmpty(tx) {
 		return nil
-	})
-	if err != nil || !empty {
+	}
+	meta := tx.Bucket(tableNames[metaTable])
+	if meta == nil || meta.Get(formatKey) == nil {
+		return errors.New("it is another program's bbolt file: name another path")
+	}
+	if version, _ := binary.Uvarint(meta.Get(formatKey)); version != formatVersion {
+		return fmt.Errorf("it has format version %d, and this build knows version %d: use a newer build", version, formatVersion)
+	}
+	return nil
+}
+
+// ensureLayout makes an empty file a store. On any other it writes nothing, so
+// that a server with a full disk still starts.
+func ensureLayout(db *bbolt.DB) error {
+	tx, err := db.Begin(true)
+	if err != nil {
 		return err
 	}
-	return db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range tableNames {
-			if _, err := tx.CreateBucket(name); err != nil {
-				return err
-			}
-		}
-		meta := tx.Bucket(tableNames[metaTable])
-		if err := meta.Put(positionKey, appendNumbers(nil, 0, 0, 0, 0)); err != nil {
+	defer func() { _ = tx.Rollback() }() // which fails only after a commit
+	if !isEmpty(tx) {
+		return nil
+	}
+	for _, name := range tableNames {
+		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}
-		return meta.Put(formatKey, appendNumbers(nil, formatVersion))
-	})
+	}
+	meta := tx.Bucket(tableNames[metaTable])
+	if err := errors.Join(meta.Put(formatKey, appendNumbers(nil, formatVersion)), meta.Put(positionKey, new(position).encode())); err != nil {
+		return err
+	}
+	return tx.Commit()
 }

@@ -91,7 +91,7 @@ func (s *Store) open(path string) (err error) {
 		return err
 	}
 	return s.view(func(r *reader) error {
-		return errors.Join(s.loadPosition(r), s.loadLedgers(r), s.recent.replay(r))
+		return errors.Join(s.position.read(r.table(metaTable)), s.loadLedgers(r), s.recent.replay(r))
 	})
 }
 
@@ -136,21 +136,18 @@ func (s *Store) Notes(_ context.Context, prefix string) (map[string]string, erro
 // Close implements [dedupe.Store].
 func (s *Store) Close() error {
 	s.writer.Close()
+	if s.isClosed() {
+		return nil
+	}
+	// With the free pages listed, the next start need not search for them. Nothing
+	// is lost if that fails.
+	_ = s.transact(func(t *txn) { t.wrote, t.position.Unlisted = s.position.Unlisted > 0, 0 })
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.file.Lock()
 	defer s.file.Unlock()
-	if s.isClosed() {
-		return nil
-	}
 	close(s.closed)
-	var err error
-	if s.db.NoFreelistSync {
-		// With the list of free pages stored, the next start need not look for them.
-		s.db.NoFreelistSync = false
-		err = guarded(func() error { return s.db.Update(func(*bbolt.Tx) error { return nil }) })
-	}
-	return errors.Join(err, s.db.Close())
+	return s.db.Close()
 }
 
 func (s *Store) isClosed() bool {

@@ -1,0 +1,188 @@
+package bolt
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"flag"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/storetest"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+func wantRefusal(t *testing.T, path, want string) {
+	t.Helper()
+	before, _ := os.ReadFile(path)
+	s, err := Open(path)
+	if err == nil {
+		s.Close()
+	}
+	if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
+		t.Errorf("got %v, want an error with the path and %q", err, want)
+	}
+	if after, _ := os.ReadFile(path); !bytes.Equal(before, after) {
+		t.Error("the refused file was changed")
+	}
+}
+
+func writeTemp(t *testing.T, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "inbox.db")
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// snapshot returns the file as a crash would leave it, without its unused end.
+func snapshot(t *testing.T, s *Store) (content []byte) {
+	t.Helper()
+	if err := s.view(func(r *reader) error {
+		content = must(os.ReadFile(s.path))[:r.tx.Size()]
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+func TestOpenCreatesAPrivateFileAndItsFolders(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a", "b", "inbox.db")
+	mustOpen(t, path)
+	if mode := must(os.Stat(path)).Mode().Perm(); mode != 0o600 {
+		t.Errorf("the file has mode %o", mode)
+	}
+}
+
+func TestOpenRefusesWithAReason(t *testing.T) {
+	held := mustOpen(t, newPath(t))
+	fill(t, held, "e", 200, 3000, event.Pending)
+	whole := snapshot(t, held)
+	edited := func(content []byte, edit func(*bbolt.Tx) error) string {
+		path := writeTemp(t, content)
+		db := must(bbolt.Open(path, 0o600, nil))
+		if err := errors.Join(db.Update(edit), db.Close()); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+
+	wantRefusal(t, held.path, "another process has it locked")
+	wantRefusal(t, writeTemp(t, bytes.Repeat([]byte("text\n"), 9000)), "damaged or is no store")
+	wantRefusal(t, writeTemp(t, whole[:len(whole)/2]), "cut short")
+	wantRefusal(t, t.TempDir(), "is a directory")
+	wantRefusal(t, edited(nil, func(tx *bbolt.Tx) error {
+		_, err := tx.CreateBucket([]byte("users"))
+		return err
+	}), "another program's")
+	wantRefusal(t, edited(whole, func(tx *bbolt.Tx) error {
+		return tx.Bucket(tableNames[metaTable]).Put(formatKey, []byte{formatVersion + 1})
+	}), "use a newer build")
+}
+
+// Whatever is damaged, the store gives errors or the right bytes, and never panics.
+func TestDamageNeverPanicsOrGivesAWrongBody(t *testing.T) {
+	s := mustOpen(t, newPath(t))
+	fill(t, s, "e", 300, 1500, event.Pending)
+	listed := snapshot(t, s)
+	// With this much freed, commits stop listing the free pages.
+	fill(t, s, "old", 10, 1<<20, event.Delivered)
+	s.SetLimits(dedupe.Limits{Retention: time.Hour, DedupeWindow: time.Hour})
+	if err := s.Expire(t.Context(), time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	fill(t, s, "last", 1, 10, event.Pending)
+	if s.position.Unlisted == 0 {
+		t.Fatal("the free pages are still listed")
+	}
+
+	random, noticed, pageSize := rand.New(rand.NewPCG(1, 2)), 0, os.Getpagesize()
+	for _, whole := range [][]byte{listed, snapshot(t, s)} {
+		for range 40 {
+			content := bytes.Clone(whole)
+			page := content[(2+random.IntN(len(listed)/pageSize-2))*pageSize:][:pageSize]
+			if random.IntN(2) == 0 {
+				clear(page)
+			} else {
+				page[pageSize/2+random.IntN(pageSize/2)] ^= 0x10
+			}
+			path := writeTemp(t, content)
+			damaged, err := Open(path)
+			if err == nil {
+				_, err = readAll(t, damaged)
+				for n := 0; n < 300; n += 30 {
+					_, _ = damaged.Add(t.Context(), numbered("e", n, 1500, event.Pending))
+				}
+				damaged.Close()
+			}
+			if err != nil {
+				noticed++
+			}
+			os.Remove(path)
+		}
+	}
+	if noticed < 40 {
+		t.Errorf("only %d of 80 damaged files gave an error", noticed)
+	}
+}
+
+func TestFailedCommitAcknowledgesNothingAndIsSurvived(t *testing.T) {
+	s := mustOpen(t, newPath(t))
+	wantAdded(t, s, numbered("e", 1, 10, event.Pending), dedupe.Accepted)
+	s.db.MaxSize = 1 // no page can be added
+	if _, err := s.Add(t.Context(), numbered("e", 2, 1<<20, event.Pending)); err == nil || s.Health() == nil {
+		t.Fatalf("the commit gave %v, and the store's health is %v", err, s.Health())
+	}
+	s.db.MaxSize = 0
+	wantAdded(t, s, numbered("e", 2, 1<<20, event.Pending), dedupe.Accepted)
+	stats := must(s.Stats(t.Context()))
+	if pending := stats.Inboxes[storetest.Inbox].States[event.Pending].Events; pending != 2 || s.Health() != nil {
+		t.Errorf("%d events are pending, and the store's health is %v", pending, s.Health())
+	}
+}
+
+var update = flag.Bool("update", false, "write the file of the present format version, which must not have been released")
+
+// A file of every released format version is kept, and must open whole.
+func TestFormatVersion1(t *testing.T) {
+	const golden = "testdata/format-1.db.gz"
+	if *update {
+		s := mustOpen(t, newPath(t))
+		s.recent.limit = 10 // some keys in shards, some only in the log
+		for _, state := range event.States {
+			fill(t, s, state.String(), 5, 700, state)
+		}
+		must(s.SwapNote(t.Context(), "note", "kept"))
+		var zipped bytes.Buffer
+		zip := gzip.NewWriter(&zipped)
+		err := s.SetPaused(t.Context(), storetest.Inbox, true)
+		must(zip.Write(snapshot(t, s)))
+		if err := errors.Join(err, zip.Close(), os.WriteFile(golden, zipped.Bytes(), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	s := mustOpen(t, writeTemp(t, must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(golden)))))))))
+	events, inbox := must(readAll(t, s)), must(s.Stats(t.Context())).Inboxes[storetest.Inbox]
+	if len(events) != 5*len(event.States) || !inbox.Paused || must(s.Notes(t.Context(), ""))["note"] != "kept" {
+		t.Fatalf("it has %d events, or has lost its pause or its note", len(events))
+	}
+	for id, e := range events {
+		if !strings.HasPrefix(id, e.State.String()) || inbox.States[e.State].Events != 5 || !e.ReceivedAt.Equal(longAgo) {
+			t.Errorf("%s is %s, one of %d, from %s", id, e.State, inbox.States[e.State].Events, e.ReceivedAt)
+		}
+		if added := must(s.Add(t.Context(), storetest.NewEvent(id))); added == dedupe.Accepted {
+			t.Errorf("the key of %s is lost", id)
+		}
+	}
+}

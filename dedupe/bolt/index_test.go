@@ -1,0 +1,72 @@
+package bolt
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/storetest"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+// Keys come and go through many laps of merges, and starts in the middle of them.
+func TestIndexAgreesWithAMap(t *testing.T) {
+	const keys, limit, batch = 6000, 300, 400
+	path, random, known := newPath(t), rand.New(rand.NewPCG(3, 4)), map[string]bool{}
+	for range 12 {
+		s := mustOpen(t, path)
+		s.recent.limit = limit
+		for range 15 {
+			var events []*event.Event
+			fresh := 0
+			for range batch {
+				e := numbered("e", random.IntN(keys), 10, event.Delivered)
+				if events = append(events, e); !known[e.Key.EventID] {
+					known[e.Key.EventID] = true
+					fresh++
+				}
+			}
+			if imported := must(s.Import(t.Context(), events)); imported != fresh {
+				t.Fatalf("%d events were new, want %d", imported, fresh)
+			}
+			var query dedupe.Query
+			for _, e := range events[:batch/2] {
+				query.IDs = append(query.IDs, e.Key.EventID)
+			}
+			var seqs []uint64
+			for e, err := range s.List(t.Context(), query) {
+				seqs = append(seqs, must(e, err).Seq)
+				delete(known, e.Key.EventID)
+			}
+			must(s.Update(t.Context(), storetest.Inbox, seqs, func(*event.Event) dedupe.Change { return dedupe.Remove }))
+			for _, id := range query.IDs {
+				if known[id] {
+					t.Fatalf("%s was not found by its id", id)
+				}
+			}
+		}
+		s.Close()
+	}
+	s := mustOpen(t, path)
+	_ = s.view(func(r *reader) error {
+		if kept := r.table(indexLogTable).Stats().KeyN; uint64(kept) > s.position.LastLog/2 {
+			t.Errorf("the log still has %d of its %d values", kept, s.position.LastLog)
+		}
+		return nil
+	})
+	if events := must(readAll(t, s)); len(events) != len(known) {
+		t.Errorf("the store has %d events, want %d", len(events), len(known))
+	}
+}
+
+func FuzzReadPack(f *testing.F) {
+	var builder packBuilder
+	builder.buffer = append(builder.buffer, "request"...)
+	builder.added(7)
+	f.Add(builder.seal())
+	f.Fuzz(func(t *testing.T, value []byte) {
+		if p, err := readPack(value); err == nil && len(p.requests)+p.count()*packEntrySize+packCountSize != len(value) {
+			t.Errorf("a pack of %d bytes has %d requests in %d", len(value), p.count(), len(p.requests))
+		}
+	})
+}
