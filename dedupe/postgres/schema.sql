@@ -1,0 +1,235 @@
+create table webhook_inbox.schema_version (version integer not null);
+
+-- The record is the event, as dedupe/codec writes it. The other columns repeat
+-- what queries need of it. Times are Unix nanoseconds, and states are numbered
+-- as in package event: 1 pending, 2 delivered, 3 dead, 4 skipped.
+create table webhook_inbox.events (
+	seq         bigint primary key,
+	-- A random number that each write replaces.
+	stamp       bigint not null,
+	received_at bigint not null,
+	-- When the event became pending, or when it finished.
+	since       bigint not null,
+	due         bigint not null,
+	-- The bytes of the record and of the request.
+	size        bigint not null,
+	id          uuid not null unique,
+	state       smallint not null,
+	has_request boolean not null,
+	inbox       text collate "C" not null,
+	entity      bytea not null,
+	tenant      bytea not null,
+	record      bytea not null
+) with (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000);
+
+create sequence webhook_inbox.events_seq owned by webhook_inbox.events.seq;
+create index events_by_state on webhook_inbox.events (state, inbox, seq);
+create index events_pending on webhook_inbox.events (inbox, since) where state = 1;
+create index events_finished on webhook_inbox.events (has_request, since) where state in (2, 4);
+
+-- Requests are apart, so that they are written once. Compressing one, or moving
+-- it to the TOAST table, would cost the server more than all else that it does.
+create table webhook_inbox.requests (
+	seq     bigint primary key,
+	request bytea not null
+) with (toast_tuple_target = 8160);
+alter table webhook_inbox.requests alter request set storage external;
+
+-- Objects and tokens are digests that include the inbox. Seq is the event with
+-- which the row expires.
+create table webhook_inbox.versions (
+	object  uuid not null,
+	version bigint not null,
+	seq     bigint not null,
+	deleted boolean not null,
+	type    bytea not null,
+	primary key (object, type)
+);
+
+create table webhook_inbox.nonces (
+	token uuid primary key,
+	body  uuid not null,
+	seq   bigint not null
+);
+
+create table webhook_inbox.tallies (
+	inbox  text collate "C" not null,
+	state  smallint not null,
+	events bigint not null,
+	bytes  bigint not null,
+	primary key (inbox, state)
+) with (fillfactor = 20);
+
+-- An epoch is a random number that names one lease. An owner without an epoch
+-- has been offered the inbox, and has until expires_at to take it.
+create table webhook_inbox.inboxes (
+	name       text collate "C" primary key,
+	paused     boolean not null default false,
+	owner      bigint,
+	epoch      bigint,
+	expires_at timestamptz not null default '-infinity'
+) with (fillfactor = 20);
+
+-- What an owner has yet to hear. A row commits with the write that it tells of,
+-- and stays until the owner has acted on it.
+create table webhook_inbox.news (
+	epoch            bigint not null,
+	stamp            bigint not null,
+	seqs             bigint[] not null default '{}',
+	versions_changed boolean not null default false,
+	primary key (epoch, stamp)
+);
+
+-- Waiting maps each inbox that a node would take to the nanoseconds since the
+-- node gave it up for want of an app, or to zero.
+create table webhook_inbox.nodes (
+	node    bigint primary key,
+	seen_at timestamptz not null,
+	waiting jsonb not null
+) with (fillfactor = 20);
+
+create table webhook_inbox.notes (
+	name  bytea primary key,
+	value bytea not null
+);
+
+-- Takes the locks that put an inbox's writes and changes of owner in one order.
+create function webhook_inbox.lock_inboxes(names text[]) returns void language plpgsql as $$
+begin
+	perform pg_advisory_xact_lock(hashtext('webhook_inbox'), hash)
+	from (select distinct hashtext(name) as hash from unnest(names) name order by 1) ordered;
+end $$;
+
+-- Plans are made once a connection, perhaps while the tables are empty, so they
+-- are held to the indexes.
+create function webhook_inbox.versions_of(objects uuid[]) returns setof webhook_inbox.versions
+language plpgsql stable
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off set jit = off
+as $$
+begin
+	return query select * from webhook_inbox.versions where object = any (objects);
+end $$;
+
+-- Writes events, each only if it is as the caller last saw it, and returns the
+-- seq of each, or zero for one that was not written. The arrays up to requests
+-- have an item for each event. Those that end in _of are positions in them.
+create function webhook_inbox.write_events(
+	writer bigint, new_stamp bigint, all_or_none boolean, inbox_names text[],
+	-- An old seq of zero is a new event, and a state of zero removes one. An
+	-- epoch other than zero is a lease that must still hold.
+	old_seqs bigint[], old_stamps bigint[], old_states smallint[], old_sizes bigint[], epochs bigint[],
+	ids uuid[], inboxes text[], entities bytea[], tenants bytea[], received_ats bigint[],
+	states smallint[], sinces bigint[], dues bigint[], sizes bigint[], has_requests boolean[], records bytea[],
+	announced boolean[], requests bytea[],
+	dropped_request_of bigint[],
+	-- The nonces and versions of a removed event are removed, the others added.
+	nonce_of bigint[], nonce_tokens uuid[], nonce_bodies uuid[],
+	version_of bigint[], version_objects uuid[], version_types bytea[], version_numbers bigint[], version_deleted boolean[]
+) returns bigint[]
+language plpgsql
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
+set enable_hashjoin = off set enable_mergejoin = off set jit = off
+as $$
+declare
+	written bigint[];
+	held bigint[];
+	owners bigint[];
+	refused bigint[] := '{}';
+begin
+	perform webhook_inbox.lock_inboxes(inbox_names);
+
+	select coalesce(array_agg(i.epoch), '{}'), array_agg(i.owner) filter (where i.owner <> writer) into held, owners
+	from webhook_inbox.inboxes i where i.name = any (inbox_names) and i.epoch is not null;
+
+	if cardinality(nonce_of) > 0 then
+		refused := array(
+			select c.n from unnest(nonce_of, nonce_tokens) c (n, token)
+			where states[c.n] <> 0 and (select true from webhook_inbox.nonces where token = c.token));
+	end if;
+
+	written := array(
+		select case
+			when c.n = any (refused) or (c.epoch <> 0 and c.epoch <> all (held)) then 0
+			when c.seq <> 0 then coalesce((select e.seq from webhook_inbox.events e where e.seq = c.seq and e.stamp = c.stamp), 0)
+			when (select true from webhook_inbox.events e where e.id = c.id) then 0
+			else nextval('webhook_inbox.events_seq')
+		end
+		from unnest(old_seqs, old_stamps, epochs, ids) with ordinality c (seq, stamp, epoch, id, n));
+
+	if 0 = all (written) or (all_or_none and 0 = any (written)) then
+		return array_fill(0, array[cardinality(written)]);
+	end if;
+
+	if 0 = any (old_seqs) then
+		insert into webhook_inbox.events (seq, stamp, received_at, since, due, size, id, state, has_request, inbox, entity, tenant, record)
+		select c.seq, new_stamp, c.received_at, c.since, c.due, c.size, c.id, c.state, c.has_request, c.inbox, c.entity, c.tenant, c.record
+		from unnest(written, old_seqs, received_ats, sinces, dues, sizes, ids, states, has_requests, inboxes, entities, tenants, records)
+			c (seq, old_seq, received_at, since, due, size, id, state, has_request, inbox, entity, tenant, record)
+		where c.seq <> 0 and c.old_seq = 0;
+
+		insert into webhook_inbox.requests (seq, request)
+		select * from (select unnest(written) as seq, unnest(requests) as request) c where c.seq <> 0 and c.request is not null;
+	end if;
+
+	if 0 <> any (old_seqs) then
+		update webhook_inbox.events e
+		set stamp = new_stamp, since = c.since, due = c.due, size = c.size, state = c.state, has_request = c.has_request, record = c.record
+		from unnest(written, old_seqs, sinces, dues, sizes, states, has_requests, records)
+			c (seq, old_seq, since, due, size, state, has_request, record)
+		where e.seq = c.seq and c.seq = c.old_seq and c.seq <> 0 and c.state <> 0;
+	end if;
+
+	if cardinality(dropped_request_of) > 0 then
+		delete from webhook_inbox.requests r using unnest(dropped_request_of) n where r.seq = written[n];
+	end if;
+
+	if 0 = any (states) then
+		delete from webhook_inbox.events e using unnest(written, states) c (seq, state) where e.seq = c.seq and c.state = 0;
+		delete from webhook_inbox.nonces o using unnest(nonce_of, nonce_tokens) c (n, token)
+		where o.token = c.token and o.seq = written[c.n] and states[c.n] = 0;
+		delete from webhook_inbox.versions v using unnest(version_of, version_objects) c (n, object)
+		where v.object = c.object and v.seq = written[c.n] and states[c.n] = 0;
+	end if;
+
+	if cardinality(nonce_of) > 0 then
+		insert into webhook_inbox.nonces (token, body, seq)
+		select c.token, c.body, written[c.n] from unnest(nonce_of, nonce_tokens, nonce_bodies) c (n, token, body)
+		where written[c.n] <> 0 and states[c.n] <> 0;
+	end if;
+
+	if cardinality(version_of) > 0 then
+		insert into webhook_inbox.versions as v (object, type, version, deleted, seq)
+		select distinct on (c.object, c.type) c.object, c.type, c.version, c.deleted, written[c.n]
+		from unnest(version_of, version_objects, version_types, version_numbers, version_deleted) c (n, object, type, version, deleted)
+		where written[c.n] <> 0 and states[c.n] <> 0
+		order by c.object, c.type, c.version desc
+		on conflict (object, type) do update set version = excluded.version, deleted = excluded.deleted, seq = excluded.seq
+		where excluded.version >= v.version;
+	end if;
+
+	insert into webhook_inbox.tallies as t (inbox, state, events, bytes)
+	select d.inbox, d.state, sum(d.sign), sum(d.sign * d.size) from (
+		select *, 1 from unnest(written, inboxes, states, sizes)
+		union all
+		select *, -1 from unnest(written, inboxes, old_states, old_sizes)
+	) d (seq, inbox, state, size, sign)
+	where d.seq <> 0 and d.state <> 0
+	group by d.inbox, d.state
+	on conflict (inbox, state) do update set events = t.events + excluded.events, bytes = t.bytes + excluded.bytes;
+
+	if cardinality(held) > 0 and true = any (announced) then
+		insert into webhook_inbox.news (epoch, stamp, seqs, versions_changed)
+		select i.epoch, new_stamp, c.seqs, c.versions_changed from (
+			select c.inbox, array_agg(c.seq) as seqs, bool_or(c.n = any (version_of)) as versions_changed
+			from unnest(written, inboxes, announced) with ordinality c (seq, inbox, announce, n)
+			where c.seq <> 0 and c.announce group by c.inbox
+		) c join webhook_inbox.inboxes i on i.name = c.inbox
+		where i.epoch is not null;
+
+		if owners is not null then
+			perform pg_notify('webhook_inbox', owner::text) from unnest(owners) owner;
+		end if;
+	end if;
+
+	return written;
+end $$;

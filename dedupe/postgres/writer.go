@@ -1,0 +1,209 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/batch"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/codec"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+// maxTries is far more than any race between nodes needs.
+const maxTries = 100
+
+var errContended = errors.New("other nodes keep changing the event: try again")
+
+// writer makes all of a node's changes to events, in one goroutine. They thus
+// never conflict with each other, and reach its leases in order.
+type writer struct {
+	store *Store
+	queue *batch.Writer[*write]
+
+	columns columns
+	// liveBytes is the store's size when it was last seen, if there is a limit.
+	liveBytes int64
+	// silence is the latest time-out. The writes that waited behind it share it.
+	silence   error
+	silenceAt time.Time
+}
+
+// write is an event to add, an outcome to settle, or a task.
+type write struct {
+	event    *event.Event
+	imported bool
+
+	lease   *lease
+	outcome event.Outcome
+	// loaded is the event as the attempt saw it, if the lease still knows.
+	loaded row
+
+	// task has the writer to itself.
+	task func() error
+
+	size        int
+	submittedAt time.Time
+	// tries counts conflicts. The first try takes for granted that an event is
+	// new, or is as it was loaded; later ones read it first.
+	tries int
+	added dedupe.Added
+	done  func(error)
+}
+
+func (s *Store) submit(w *write, urgent bool) error {
+	if err := s.begin(); err != nil {
+		return err
+	}
+	w.submittedAt = time.Now()
+	s.writer.queue.Submit(w, w.size, urgent)
+	return nil
+}
+
+// await submits a write and waits for it.
+func (s *Store) await(ctx context.Context, w *write) error {
+	done := make(chan error, 1)
+	w.done = func(err error) { done <- err }
+	if err := s.submit(w, true); err != nil {
+		return err
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func newAdd(e *event.Event) *write {
+	const recordSize = 256
+	w := &write{event: e, size: recordSize}
+	if e.Request != nil {
+		w.size += codec.RequestSize(e.Request)
+	}
+	return w
+}
+
+// Add implements [dedupe.Store].
+func (s *Store) Add(ctx context.Context, e *event.Event) (dedupe.Added, error) {
+	w := newAdd(e)
+	if err := s.await(ctx, w); err != nil {
+		return 0, err
+	}
+	return w.added, nil
+}
+
+// Import implements [dedupe.Store].
+func (s *Store) Import(ctx context.Context, events []*event.Event) (int, error) {
+	var (
+		waiting  sync.WaitGroup
+		mu       sync.Mutex
+		imported int
+		failure  error
+	)
+	for i, e := range events {
+		w := newAdd(e)
+		w.imported = true
+		w.done = func(err error) {
+			defer waiting.Done()
+			mu.Lock()
+			defer mu.Unlock()
+			if err != nil {
+				failure = err
+			} else if w.added == dedupe.Accepted {
+				imported++
+			}
+		}
+		waiting.Add(1)
+		err := ctx.Err()
+		if err == nil {
+			err = s.submit(w, i == len(events)-1)
+		}
+		if err != nil {
+			w.done(err)
+			break
+		}
+	}
+	waiting.Wait()
+	return imported, failure
+}
+
+func (w *writer) commit(group []*write) {
+	var shared, tasks []*write
+	for _, next := range group {
+		switch {
+		case next.submittedAt.Before(w.silenceAt):
+			w.finish(next, w.silence)
+		case next.task != nil:
+			tasks = append(tasks, next)
+		default:
+			shared = append(shared, next)
+		}
+	}
+	w.commitTogether(shared)
+	for _, next := range tasks {
+		if next.submittedAt.Before(w.silenceAt) {
+			w.finish(next, w.silence)
+		} else {
+			w.finish(next, w.failed(next.task()))
+		}
+	}
+}
+
+func (w *writer) commitTogether(writes []*write) {
+	p := newPlan(w)
+	if err := w.failed(p.read(writes)); err != nil {
+		w.store.noteWrite(err)
+		for _, next := range writes {
+			w.finish(next, err)
+		}
+		return
+	}
+	for _, next := range writes {
+		p.include(next)
+	}
+	_, err := w.save(p.drafts, false)
+	if err == nil && len(p.homeless) > 0 {
+		err = p.makeRoom()
+	}
+	err = w.failed(err)
+	for _, next := range p.placed {
+		switch {
+		case next.draft != nil && next.draft.saved:
+			w.finish(next.write, nil)
+		case err != nil:
+			w.finish(next.write, err)
+		default:
+			w.retry(next.write)
+		}
+	}
+}
+
+// failed returns err, having noted a time-out.
+func (w *writer) failed(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		w.silence, w.silenceAt = err, time.Now()
+	}
+	return err
+}
+
+func (w *writer) finish(done *write, err error) {
+	done.done(err)
+	w.store.calls.Done()
+}
+
+func (w *writer) retry(again *write) {
+	const triesWithoutPause = 3
+	switch again.tries++; {
+	case again.tries > maxTries:
+		w.finish(again, errContended)
+	case again.tries <= triesWithoutPause:
+		w.queue.Submit(again, again.size, true)
+	default:
+		// Nodes that keep in step could have the same one lose every time.
+		time.AfterFunc(rand.N(10*time.Millisecond), func() { w.queue.Submit(again, again.size, true) })
+	}
+}
