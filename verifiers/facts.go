@@ -31,7 +31,7 @@ func ParseJSON(body []byte) JSON {
 
 // At returns the value at a path.
 func (j JSON) At(path string) JSON {
-	if j.value.Type != gjson.JSON {
+	if !j.isContainer() {
 		return JSON{}
 	}
 	return JSON{j.value.Get(path)}
@@ -39,6 +39,8 @@ func (j JSON) At(path string) JSON {
 
 // Exists reports whether there is a value, other than null.
 func (j JSON) Exists() bool { return j.value.Type != gjson.Null }
+
+func (j JSON) isContainer() bool { return j.value.Type == gjson.JSON }
 
 // Raw returns the value's own text. It aliases the body: never keep it.
 func (j JSON) Raw() string { return j.value.Raw }
@@ -85,6 +87,22 @@ func (j JSON) Members() iter.Seq2[string, JSON] {
 			j.value.ForEach(func(name, value gjson.Result) bool { return yield(name.Str, JSON{value}) })
 		}
 	}
+}
+
+// Unambiguous reports whether no two members of an object share a name, in any
+// letter case. Parsers differ on which of two they take, so a signature over
+// parts of a body is worth nothing without this.
+func (j JSON) Unambiguous() bool {
+	const maxMembers = 1024
+	seen := map[string]bool{}
+	for name := range j.Members() {
+		name = strings.ToLower(strings.ToUpper(name))
+		if seen[name] || len(seen) == maxMembers {
+			return false
+		}
+		seen[name] = true
+	}
+	return true
 }
 
 // Items yields an array's items.

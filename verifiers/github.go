@@ -19,6 +19,7 @@ func init() {
 		Doc: Doc{
 			Secret: "the webhook's secret",
 			Key:    "`X-GitHub-Delivery` and the body",
+			SDK:    "npm `@octokit/webhooks-methods`",
 			Vector: true,
 			Note: "GitHub never retries. Redeliver, within three days, whatever it sent while Caddy was down. " +
 				"Redelivering an event that the app already has is a duplicate: use `caddy inbox replay`.",

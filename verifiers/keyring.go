@@ -108,6 +108,11 @@ func (k *Keyring) Sums(message Message, secretID uint32) [][]byte {
 	return sums
 }
 
+// Has reports whether the secret with this id is still in use.
+func (k *Keyring) Has(secretID uint32) bool {
+	return len(k.keys) > 0 && k.keys[k.index(secretID)].secretID == secretID
+}
+
 func (k *Keyring) index(secretID uint32) int {
 	return max(0, slices.IndexFunc(k.keys, func(key *macKey) bool { return key.secretID == secretID }))
 }

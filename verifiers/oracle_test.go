@@ -144,10 +144,11 @@ func checkAgainstSDK(t *testing.T, o oracle, s subject) {
 	// During a rotation, the app may know only the secret that verified the event.
 	if signer, ok := s.verifier(t, secret, other).(Signer); ok {
 		for _, known := range s.Secrets {
-			if err := signer.Sign(ours, SecretID(known)); err != nil {
+			stored := s.sign(t, s.unsigned(t, SampleEvent{}), known)
+			if err := signer.Sign(stored, SecretID(known)); err != nil {
 				t.Fatal(err)
 			}
-			sdkAccepts(known, ours)
+			sdkAccepts(known, stored)
 		}
 	}
 

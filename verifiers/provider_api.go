@@ -43,18 +43,27 @@ func (a *providerAPI) url(origin, path string) string {
 
 // call follows no redirect. Its errors leave out the URL, which may hold a sender's text.
 func (a *providerAPI) call(ctx context.Context, method, target string, header http.Header, body []byte) (status int, answer []byte, err error) {
+	resp, answer, err := a.exchange(ctx, method, target, header, body, maxAPIAnswer)
+	if err != nil {
+		return 0, nil, err
+	}
+	return resp.StatusCode, answer, nil
+}
+
+// exchange is call with a limit of the caller's, and the answer's headers.
+func (a *providerAPI) exchange(ctx context.Context, method, target string, header http.Header, body []byte, limit int) (resp *http.Response, answer []byte, err error) {
 	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, errors.New("api_url is not a URL")
+		return nil, nil, errors.New("api_url is not a URL")
 	}
 	maps.Copy(req.Header, header)
-	resp, err := a.client.Do(req)
+	resp, err = a.client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return 0, nil, failed.Err
+		return nil, nil, failed.Err
 	}
 	defer resp.Body.Close()
-	if answer, err = io.ReadAll(io.LimitReader(resp.Body, maxAPIAnswer+1)); len(answer) > maxAPIAnswer {
-		return 0, nil, fmt.Errorf("the answer is larger than %d bytes", maxAPIAnswer)
+	if answer, err = io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1)); len(answer) > limit {
+		return nil, nil, fmt.Errorf("the answer is larger than %d bytes", limit)
 	}
-	return resp.StatusCode, answer, err
+	return resp, answer, err
 }

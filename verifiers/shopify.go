@@ -15,6 +15,7 @@ func init() {
 		Doc: Doc{
 			Secret: "the app's client secret",
 			Key:    "`X-Shopify-Webhook-Id`, shop, topic and the body",
+			SDK:    "npm `@shopify/shopify-api`",
 			Vector: true,
 			Note:   "Webhooks made in a store's Notifications settings are signed with the key shown on that page, not the client secret.",
 		},

@@ -11,14 +11,15 @@ func init() {
 	Register(Provider{
 		Name:    "stripe",
 		Headers: []string{stripeScheme.Header},
-		New:     stripeScheme.New,
+		New:     withRefetch(stripeScheme, "https://api.stripe.com", refetchStripe),
 		Doc: Doc{
 			Secret: "the endpoint's signing secret, `whsec_…`",
 			Key:    "`id` and `api_version`",
-			SDK:    "npm `stripe`",
+			SDK:    "npm `stripe`, Go `stripe-go`",
 			Vector: true,
 			Note: "`issuing_authorization.request` is passed straight to the app, whose answer goes back to Stripe. " +
-				"A Connect endpoint and each mode have their own secret: give the route all of them.",
+				"A Connect endpoint and each mode have their own secret: give the route all of them. " +
+				"`refetch` takes a restricted key that can read the objects, and leaves thin events, which hold no snapshot, as they are.",
 		},
 		Sample: Sample{ID: "evt_100000000001", Type: "payment_intent.succeeded", Body: `{
   "id": "<id>",

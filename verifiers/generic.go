@@ -1,0 +1,185 @@
+package verifiers
+
+import (
+	"cmp"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"errors"
+	"fmt"
+	"hash"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The generic providers serve a sender that is not listed, by configuration alone.
+func init() {
+	methods := []string{http.MethodPost, http.MethodPut, http.MethodPatch}
+	sample := genericFacts{}.sample()
+	Register(Provider{
+		Name: "hmac", Methods: methods, Sample: sample, New: newGenericHMAC,
+		Options: append([]Option{
+			{Name: "header", Usage: "NAME"},
+			{Name: "algorithm", Usage: usageOf(genericHashes)},
+			{Name: "encoding", Usage: usageOf(genericEncodings)},
+			{Name: "prefix", Usage: "TEXT"},
+			{Name: "separator", Usage: "TEXT"},
+			{Name: "signed", Usage: "TEMPLATE"},
+			{Name: "timestamp", Usage: "header:NAME|prefix:TEXT"},
+			{Name: "timestamp_format", Usage: usageOf(genericTimeFormats)},
+			{Name: "secret_encoding", Usage: usageOf(genericKeys)},
+		}, factOptions...),
+		Doc: Doc{Secret: "the sender's signing secret", Key: "what `id` names"},
+	})
+	Register(Provider{
+		Name: "token", Methods: methods, Sample: sample, New: newGenericToken,
+		Options: append([]Option{
+			{Name: "header", Usage: "NAME"},
+			{Name: "query", Usage: "NAME"},
+			{Name: "scheme", Usage: "Bearer|Basic|WORD"},
+		}, factOptions...),
+		Doc: Doc{Secret: "the value that the sender presents", Key: "what `id` names", Signing: TokenPutBack},
+	})
+}
+
+var (
+	genericHashes      = map[string]func() hash.Hash{"sha1": sha1.New, "sha256": sha256.New, "sha384": sha512.New384, "sha512": sha512.New}
+	genericEncodings   = map[string]Encoding{"hex": Hex, "base64": Base64, "base64url": Base64URL}
+	genericTimeFormats = map[string]TimeFormat{"seconds": UnixSeconds, "milliseconds": UnixMillis, "rfc3339": RFC3339}
+	genericKeys        = map[string]KeysFunc{"text": nil, "hex": Hex.Keys, "base64": Base64.Keys}
+)
+
+func usageOf[T any](choices map[string]T) string {
+	return strings.Join(slices.Sorted(maps.Keys(choices)), "|")
+}
+
+// optionReader reads options, and gathers what is wrong with them.
+type optionReader struct {
+	options map[string][]string
+	err     error
+}
+
+func (o *optionReader) fail(format string, args ...any) {
+	o.err = errors.Join(o.err, fmt.Errorf(format, args...))
+}
+
+func (o *optionReader) one(name string) string {
+	if len(o.options[name]) > 1 {
+		o.fail("`%s` takes one value: put quotes around one that has spaces", name)
+	}
+	return Config{Options: o.options}.Option(name)
+}
+
+func (o *optionReader) headerName(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }) {
+		o.fail("%q is not the name of a header", name)
+	}
+	return http.CanonicalHeaderKey(name)
+}
+
+func choose[T any](o *optionReader, name, fallback string, choices map[string]T) T {
+	choice, ok := choices[normalName(cmp.Or(o.one(name), fallback))]
+	if !ok {
+		o.fail("`%s` takes %s", name, usageOf(choices))
+	}
+	return choice
+}
+
+type genericHMAC struct {
+	*HMACVerifier
+	genericFacts
+}
+
+func (v genericHMAC) HeaderNames() []string {
+	return append(v.HMACVerifier.HeaderNames(), v.headers()...)
+}
+
+func newGenericHMAC(c Config) (Verifier, error) {
+	o := &optionReader{options: c.Options}
+	s := HMAC{
+		Header: o.headerName(o.one("header")), Prefix: o.one("prefix"), Separator: o.one("separator"),
+		Hash: choose(o, "algorithm", "sha256", genericHashes), Encoding: choose(o, "encoding", "hex", genericEncodings),
+		Keys: choose(o, "secret_encoding", "text", genericKeys), Signed: cmp.Or(o.one("signed"), "<body>"),
+		Timestamp: readGenericTimestamp(o),
+		// An app that reads only one entry of the list has to find its own there.
+		SignOnce: true,
+		Hint: func([]string) string {
+			return "check the secret, and that `algorithm`, `signed` and `secret_encoding` are as the sender's docs say"
+		},
+	}
+	if s.Timestamp.Prefix != "" {
+		s.Separator = cmp.Or(s.Separator, ",")
+	}
+	if s.Header == "" {
+		o.fail("add `header NAME`, the header that holds the signature")
+	}
+	if !strings.Contains(s.Signed, "<body>") {
+		o.fail("`signed` has to hold <body>, or anyone who sees one request can send any event")
+	}
+	if s.Timestamp.isSet() != strings.Contains(s.Signed, "<timestamp>") {
+		o.fail("`timestamp` and a <timestamp> in `signed` go together, as in `signed <timestamp>.<body>`")
+	}
+	facts := readGenericFacts(o, func(source factSource) bool {
+		return source.inBody() || strings.Contains(strings.ToLower(s.Signed), strings.ToLower("<"+source.kind+":"+source.name+">"))
+	})
+	if o.err != nil {
+		return nil, o.err
+	}
+	s.Identify = facts.identify
+	v, err := s.Build(c)
+	if err != nil {
+		return nil, err
+	}
+	return genericHMAC{v, facts}, nil
+}
+
+func readGenericTimestamp(o *optionReader) Timestamp {
+	t := Timestamp{Format: choose(o, "timestamp_format", "seconds", genericTimeFormats), Tolerance: 5 * time.Minute}
+	switch kind, name, _ := strings.Cut(o.one("timestamp"), ":"); {
+	case kind == "":
+	case strings.EqualFold(kind, "header") && name != "":
+		t.Header = o.headerName(name)
+	case strings.EqualFold(kind, "prefix") && name != "":
+		t.Prefix = name
+	default:
+		o.fail("`timestamp` takes header:NAME, or prefix:TEXT for an entry of the signature header, as in prefix:t=")
+	}
+	return t
+}
+
+type genericToken struct {
+	*TokenVerifier
+	genericFacts
+}
+
+func (v genericToken) HeaderNames() []string {
+	return append(v.TokenVerifier.HeaderNames(), v.headers()...)
+}
+
+func newGenericToken(c Config) (Verifier, error) {
+	o := &optionReader{options: c.Options}
+	s := Token{Header: o.headerName(o.one("header")), Query: o.one("query"), Scheme: o.one("scheme")}
+	if s.Scheme != "" && s.Query == "" {
+		s.Header = cmp.Or(s.Header, "Authorization")
+	}
+	if (s.Header == "") == (s.Query == "") || (s.Query != "" && s.Scheme != "") {
+		o.fail("say where the secret is with one of `header NAME`, `query NAME`, or `scheme Bearer` for Authorization")
+	}
+	// Whoever has the token can send anything, so an id is as good in one place as another.
+	facts := readGenericFacts(o, func(factSource) bool { return true })
+	if all := facts.sources(); slices.Contains(all, factSource{"header", s.Header}) || slices.Contains(all, factSource{"query", s.Query}) {
+		o.fail("the secret cannot also be an event's id, type, entity, tenant or time: those are stored")
+	}
+	if o.err != nil {
+		return nil, o.err
+	}
+	s.Identify = facts.identify
+	v, err := s.Build(c)
+	if err != nil {
+		return nil, err
+	}
+	return genericToken{v, facts}, nil
+}

@@ -1,0 +1,94 @@
+package verifiers
+
+import (
+	"context"
+	"strings"
+)
+
+func init() {
+	Register(Provider{
+		Name:    "mercado_pago",
+		Headers: []string{"X-Signature"},
+		New:     newMercadoPago,
+		Doc: Doc{
+			Secret: "the application's secret signature", Key: "`id` and the body", SDK: "npm `mercadopago`",
+			Note: "Only the object's id is signed, so the app should read the object from the API. QR and IPN notifications are unsigned, and refused.",
+		},
+		Sample: Sample{
+			ID: "100000000001", Type: "payment.updated", Query: "data.id=999001&type=<kind>",
+			Header: map[string]string{"X-Request-Id": "request-<id>"},
+			Body: `{"id":"<id>","live_mode":false,"type":"<kind>","action":"<type>","api_version":"v1","date_created":"<time>",` +
+				`"user_id":4001,"data":{"id":"999001"}}`,
+		},
+	})
+}
+
+// mercadoPagoVerifier has a scheme for each way that the object's id has been signed.
+type mercadoPagoVerifier struct{ asSent, lowerCase *HMACVerifier }
+
+func newMercadoPago(c Config) (_ Verifier, err error) {
+	var v mercadoPagoVerifier
+	if v.asSent, err = mercadoPagoScheme(strings.TrimSpace).Build(c); err != nil {
+		return nil, err
+	}
+	if v.lowerCase, err = mercadoPagoScheme(strings.ToLower).Build(c); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func mercadoPagoScheme(spell func(id string) string) HMAC {
+	return HMAC{
+		Header: "X-Signature", Prefix: "v1=", Separator: ",", SignOnce: true, Timestamp: Timestamp{Prefix: "ts="},
+		Messages: func(r *Request, timestamp string) []Message {
+			manifest := ""
+			for _, pair := range [][2]string{
+				{"id", spell(r.URL.Query().Get("data.id"))}, {"request-id", r.Header.Get("X-Request-Id")}, {"ts", timestamp},
+			} {
+				if pair[1] != "" {
+					manifest += pair[0] + ":" + pair[1] + ";"
+				}
+			}
+			return []Message{{[]byte(manifest)}}
+		},
+	}
+}
+
+// check also returns the scheme that the request was signed by, if either.
+func (v mercadoPagoVerifier) check(r *Request) (scheme *HMACVerifier, secretID uint32, err error) {
+	for _, scheme = range []*HMACVerifier{v.asSent, v.lowerCase} {
+		if secretID, err = scheme.Check(r); secretID != 0 {
+			return scheme, secretID, err
+		}
+	}
+	return v.asSent, 0, err
+}
+
+func (v mercadoPagoVerifier) Verify(_ context.Context, r *Request) (verdict Verdict, err error) {
+	if _, verdict.SecretID, err = v.check(r); err != nil {
+		return Verdict{}, err
+	}
+	body, signedIDs := ParseJSON(r.Body), r.URL.Query()["data.id"]
+	verdict.Entity = strings.Join(signedIDs, "")
+	claimed := body.At("data.id")
+	if len(signedIDs) > 1 || !body.Unambiguous() || !body.At("data").Unambiguous() ||
+		(claimed.Exists() && (verdict.Entity == "" || !strings.EqualFold(claimed.view(), verdict.Entity))) {
+		return Verdict{}, Refuse(Malformed, "the body's data.id is not the one in the query, which alone is signed")
+	}
+	verdict.Key, verdict.Type = BodyKey(body.Text("id"), r.Body, verdict.Entity), body.Text("action", "type")
+	verdict.Tenant, verdict.OccurredAt = body.Text("user_id"), body.Time("date_created")
+	// Without a request id, two real events in one second can share a signature.
+	if requestID := r.Header.Get("X-Request-Id"); requestID != "" {
+		verdict.Nonce = Join(";", strings.ToLower(verdict.Entity), requestID, v.asSent.timestamp(r))
+	}
+	return verdict, nil
+}
+
+func (v mercadoPagoVerifier) Sign(r *Request, secretID uint32) error {
+	// A request that has never been signed may be a user's own body, under the sample's query.
+	if id := ParseJSON(r.Body).Text("data.id"); id != "" && !v.asSent.Carries(r) {
+		r.URL.RawQuery = setParameter(r.URL.RawQuery, "data.id", id)
+	}
+	scheme, _, _ := v.check(r)
+	return scheme.Sign(r, secretID)
+}

@@ -1,0 +1,96 @@
+package verifiers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+)
+
+func init() {
+	scheme := HMAC{
+		Header: "X-Razorpay-Signature", Identify: identifyRazorpay,
+		Hint: func([]string) string {
+			return "use the secret typed into the webhook's form, not the API key's; retries of older events keep the old secret"
+		},
+	}
+	Register(Provider{
+		Name:    "razorpay",
+		Headers: []string{scheme.Header},
+		New:     withRefetch(scheme, "https://api.razorpay.com", refetchRazorpay),
+		Doc: Doc{
+			Secret: "the webhook's secret, not the API key's", Key: "`X-Razorpay-Event-Id` and the body",
+			SDK: "npm `razorpay`", Vector: true,
+			Note: "After changing the secret, keep the old one too for 15 days: retries and replays of older events are signed with it. " +
+				"`refetch` takes `KEY_ID:KEY_SECRET`.",
+		},
+		Sample: Sample{
+			ID: "Rzp100000000001", Type: "payment.captured", Header: map[string]string{"X-Razorpay-Event-Id": "<id>"},
+			Body: `{"entity":"event","account_id":"acc_sample","event":"<type>","contains":["payment"],"payload":{"payment":{"entity":` +
+				`{"id":"pay_sample","entity":"payment","amount":50000,"currency":"INR","status":"captured","order_id":"order_sample"}}},` +
+				`"created_at":<unix>}`,
+		},
+	})
+}
+
+func identifyRazorpay(r *Request) (v Verdict, _ error) {
+	body := ParseJSON(r.Body)
+	payload := body.At("payload")
+	v.Key = BodyKey(r.Header.Get("X-Razorpay-Event-Id"), r.Body)
+	v.Type, v.Tenant, v.OccurredAt = body.Text("event"), body.Text("account_id"), body.Time("created_at")
+	// The subject comes just before the verb: payment.captured, payment.dispute.won.
+	words := strings.Split(v.Type, ".")
+	for name, member := range payload.Members() {
+		if len(words) > 1 && name == words[len(words)-2] {
+			v.Object, v.Version = member.Text("entity.id"), VersionAt(v.OccurredAt)
+		}
+	}
+	// An order's payments and refunds race with each other, and with order.paid.
+	v.Entity = cmp.Or(payload.Text("subscription.entity.id", "order.entity.id",
+		"payment.entity.order_id", "payment.entity.id", "refund.entity.payment_id"), v.Object)
+	return v, nil
+}
+
+var razorpayPaths = []struct{ kind, path string }{
+	{"payment", "/v1/payments/{id}"},
+	{"order", "/v1/orders/{id}"},
+	{"refund", "/v1/refunds/{id}"},
+	{"subscription", "/v1/subscriptions/{id}"},
+	{"invoice", "/v1/invoices/{id}"},
+	{"payment_link", "/v1/payment_links/{id}"},
+	{"dispute", "/v1/disputes/{id}"},
+	{"settlement", "/v1/settlements/{id}"},
+	{"transfer", "/v1/transfers/{id}"},
+	{"virtual_account", "/v1/virtual_accounts/{id}"},
+	{"qr_code", "/v1/payments/qr_codes/{id}"},
+}
+
+// refetchRazorpay replaces each of the entities that an event contains.
+func refetchRazorpay(ctx context.Context, api objectAPI, body []byte, apiKey string) (fresh []byte, _ error) {
+	if !strings.Contains(apiKey, ":") {
+		return nil, errors.New("the refetch key has to be KEY_ID:KEY_SECRET")
+	}
+	header := http.Header{"Authorization": {"Basic " + Base64.Encode([]byte(apiKey))}}
+	for _, known := range razorpayPaths {
+		snapshot := ParseJSON(body).At("payload." + known.kind + ".entity")
+		path := objectPath(known.path, snapshot)
+		if path == "" {
+			continue
+		}
+		live, err := api.read(ctx, objectRead{path: path, header: header, id: snapshot.Text("id"), gone: razorpayGone})
+		if err != nil {
+			return nil, err
+		}
+		if live != nil {
+			body = snapshot.Splice(body, live)
+			fresh = body
+		}
+	}
+	return fresh, nil
+}
+
+// razorpayGone knows the 400 that Razorpay gives in place of a 404.
+func razorpayGone(status int, answer JSON) bool {
+	return status == http.StatusBadRequest && strings.Contains(answer.Text("error.description"), "does not exist")
+}

@@ -1,0 +1,61 @@
+package verifiers
+
+import "cmp"
+
+func init() {
+	Register(Provider{
+		Name:    "square",
+		Headers: []string{"X-Square-Hmacsha256-Signature"},
+		Options: []Option{{Name: "url", Usage: "URL"}},
+		New:     newSquare,
+		Doc: Doc{
+			Secret: "the subscription's signature key", Key: "`event_id`", SDK: "npm `square`", Vector: true,
+			Note: "The notification URL is signed. If a proxy in front of Caddy changes it, set `url` to the one registered with Square.",
+		},
+		Sample: Sample{
+			ID: "6a8f5f28-54a1-4eb0-a98a-100000000001", Type: "payment.updated",
+			Body: `{"merchant_id":"MERCHANT1","type":"<type>","event_id":"<id>","created_at":"<time>","data":{"type":"payment","id":"PAYMENT1",` +
+				`"object":{"payment":{"id":"PAYMENT1","status":"COMPLETED","amount_money":{"amount":2000,"currency":"USD"}}}}}`,
+		},
+	})
+}
+
+type squareVerifier struct{ *HMACVerifier }
+
+func newSquare(c Config) (Verifier, error) {
+	registered := c.Option("url")
+	v, err := HMAC{
+		Header: "X-Square-Hmacsha256-Signature", Encoding: Base64,
+		Messages: func(r *Request, _ string) []Message {
+			return []Message{{[]byte(cmp.Or(registered, r.URL.String())), r.Body}}
+		},
+		Hint: func([]string) string {
+			return "the key is another subscription's, or the URL differs from the one registered with Square, which `url` can name"
+		},
+		Identify: identifySquare,
+	}.Build(c)
+	if err != nil {
+		return nil, err
+	}
+	return squareVerifier{v}, nil
+}
+
+// Sign keeps the signature while its key is in use. It never expires, and the
+// app checks it against the registered URL, not the one that it is called at.
+func (v squareVerifier) Sign(r *Request, secretID uint32) error {
+	if v.Carries(r) && v.Keyring.Has(secretID) {
+		return nil
+	}
+	return v.HMACVerifier.Sign(r, secretID)
+}
+
+func identifySquare(r *Request) (v Verdict, _ error) {
+	body := ParseJSON(r.Body)
+	data := body.At("data")
+	v.Key, v.Type = SignedKey(body.Text("event_id"), r.Body), body.Text("type")
+	v.Tenant, v.OccurredAt = body.Text("merchant_id"), body.Time("created_at")
+	v.Entity = data.Text("id")
+	v.Object, v.Version = Scoped(data.Text("type"), v.Entity), VersionAt(v.OccurredAt)
+	v.Deleted = data.Text("deleted") == "true"
+	return v, nil
+}

@@ -1,0 +1,6 @@
+const { basicAuthValidator } = require('chargebee');
+
+exports.verify = async ({ headers, secret }) => {
+  await basicAuthValidator((user, password) => `${user}:${password}` === secret)(headers);
+  return true;
+};
