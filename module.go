@@ -11,6 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
+	_ "github.com/caddywebhookinbox/caddy-webhook-inbox/admin"     // registers the API
 	_ "github.com/caddywebhookinbox/caddy-webhook-inbox/admin/cli" // registers `caddy inbox`
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
 )

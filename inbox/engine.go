@@ -30,6 +30,7 @@ type Engine struct {
 	store   dedupe.Store
 	metrics *Metrics
 	budget  budget
+	journal *journal
 	// proxying holds the IDs of the calls that are being passed through.
 	proxying sync.Map
 
@@ -57,6 +58,7 @@ type dispatcher struct {
 // them once it has been given a configuration.
 func NewEngine(store dedupe.Store, metrics *Metrics) *Engine {
 	e := &Engine{store: store, metrics: metrics, dispatchers: map[string]*dispatcher{}, endTerm: func() {}, log: zap.NewNop()}
+	e.journal = newJournal(store)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	return e
 }

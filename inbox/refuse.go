@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -23,6 +24,7 @@ func (e *Engine) refuse(c *call, refusal *verifiers.Refusal) RequestOutcome {
 				"%s, but it has the signature header of %s: check which URL that provider was given", refusal.Detail, others)}
 		}
 	}
+	e.journal.record(c.in.Name, func(a *activity, now time.Time) { a.refusal(now, refusal) })
 	return c.answerRefused(refusal)
 }
 

@@ -48,11 +48,13 @@ var attemptOutcomes = []AttemptOutcome{Delivered, Failed, Outage}
 // countRequest is called once for every request.
 func (e *Engine) countRequest(in *Inbox, outcome RequestOutcome) {
 	e.metrics.requests.WithLabelValues(in.Name, string(outcome)).Inc()
+	e.journal.record(in.Name, func(a *activity, now time.Time) { a.request(now, outcome) })
 }
 
 // countAttempt is called once for every attempt.
-func (e *Engine) countAttempt(in *Inbox, outcome AttemptOutcome) {
+func (e *Engine) countAttempt(in *Inbox, outcome AttemptOutcome, failure string) {
 	e.metrics.attempts.WithLabelValues(in.Name, string(outcome)).Inc()
+	e.journal.record(in.Name, func(a *activity, now time.Time) { a.attempt(now, outcome, failure) })
 }
 
 // reportOutcome logs and counts what the forwarder has decided about an event.
@@ -65,17 +67,17 @@ func (e *Engine) reportOutcome(in *Inbox, ev *event.Event, outcome *event.Outcom
 	number, duration := zap.Int("attempt", attempt.Number), zap.Duration("duration", attempt.Duration)
 	switch {
 	case outcome.State == event.Delivered:
-		e.countAttempt(in, Delivered)
+		e.countAttempt(in, Delivered, attempt.Error)
 		e.metrics.deliveryLag.WithLabelValues(in.Name).Observe(max(0, outcome.At.Sub(ev.PendingSince())).Seconds())
 		in.log.Info("delivered", id, number, duration, zap.Int("status", attempt.Status))
 	case attempt.Outage:
-		e.countAttempt(in, Outage)
+		e.countAttempt(in, Outage, attempt.Error)
 		in.log.Debug("attempt failed in an outage", id, number, duration, zap.String("error", attempt.Error))
 	case outcome.State == event.Dead:
-		e.countAttempt(in, Failed)
+		e.countAttempt(in, Failed, attempt.Error)
 		in.log.Error("dead: the event waits for a replay or a resend", id, number, duration, zap.String("error", attempt.Error))
 	default:
-		e.countAttempt(in, Failed)
+		e.countAttempt(in, Failed, attempt.Error)
 		in.log.Warn("attempt failed", id, number, duration, zap.String("error", attempt.Error),
 			zap.Duration("retry_in", outcome.Due.Sub(outcome.At).Round(time.Millisecond)))
 	}
