@@ -144,17 +144,25 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 }
 
 // ServeHTTP implements [caddyhttp.MiddlewareHandler].
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	ctx := r.Context()
 	engine := h.app.awaitEngine(ctx)
-	if engine == nil {
-		inbox.AnswerUnavailable(w, "the inbox has not started")
-		return nil
-	}
 	original := ctx.Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
 	arrival := inbox.Arrival{Method: original.Method, URL: original.URL}
 	arrival.ClientIP, _ = caddyhttp.GetVar(ctx, caddyhttp.ClientIPVarKey).(string)
 	arrival.TrustedProxy, _ = caddyhttp.GetVar(ctx, caddyhttp.TrustedProxyVarKey).(bool)
+	if h.inbox.TakesBuyer(arrival.Method) {
+		status := inbox.StatusUnconfirmed
+		if engine != nil {
+			status = engine.Confirm(h.inbox, r, arrival)
+		}
+		inbox.SetStatus(r.Header, status)
+		return next.ServeHTTP(w, r)
+	}
+	if engine == nil {
+		inbox.AnswerUnavailable(w, "the inbox has not started")
+		return nil
+	}
 	engine.Accept(h.inbox, w, r, arrival)
 	return nil
 }

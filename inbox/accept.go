@@ -55,9 +55,7 @@ func (e *Engine) accept(c *call, r *http.Request, arrival Arrival) RequestOutcom
 		return WrongMethod
 	}
 	if e.isOwnAttempt(r) {
-		c.warn("a delivery has come back to an inbox: point `to` at the app itself")
-		answerError(c.w, http.StatusLoopDetected, "this delivery came back to the inbox: point `to` at the app itself")
-		return Looped
+		return c.answerLooped()
 	}
 	reading := reading{budget: &e.budget, began: began, control: http.NewResponseController(c.w)}
 	defer reading.release()
@@ -67,6 +65,9 @@ func (e *Engine) accept(c *call, r *http.Request, arrival Arrival) RequestOutcom
 	}
 	c.request, c.signed = capture(r, arrival, body)
 	c.signed.Now = began
+	if c.in.wallet != nil {
+		return e.register(c)
+	}
 
 	verdict, err := c.in.verifier.Verify(c.ctx, &c.signed)
 	if refusal := verifiers.AsRefusal(err); refusal != nil {

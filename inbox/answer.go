@@ -56,6 +56,12 @@ func (c *call) answerUnavailable(why string) RequestOutcome {
 	return Unavailable
 }
 
+func (c *call) answerLooped() RequestOutcome {
+	c.warn("a delivery has come back to an inbox: point `to` at the app itself")
+	answerError(c.w, http.StatusLoopDetected, "this delivery came back to the inbox: point `to` at the app itself")
+	return Looped
+}
+
 // answerUnread answers a request whose body could not be read whole.
 func (c *call) answerUnread(err error) RequestOutcome {
 	// Or the server would read on, to use the connection again.

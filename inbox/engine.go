@@ -126,7 +126,7 @@ func (e *Engine) enforce(config *Config) {
 
 	var term context.Context
 	term, e.endTerm = context.WithCancel(e.ctx)
-	for _, chore := range []func(context.Context, *Config){e.warnOfOrphans, e.expire} {
+	for _, chore := range []func(context.Context, *Config){e.warnOfOrphans, e.expire, e.followUp} {
 		e.chores.Go(func() { chore(term, config) })
 	}
 }

@@ -59,8 +59,10 @@ type Inbox struct {
 	verifier verifiers.Verifier
 	// cosigner signs for SignWith, or is nil.
 	cosigner verifiers.Signer
-	route    forward.Route
-	log      *zap.Logger
+	// wallet is nil unless the provider sends the buyer's browser.
+	wallet *wallet
+	route  forward.Route
+	log    *zap.Logger
 	// floodLog is for what anyone on the internet can cause.
 	floodLog *zap.Logger
 }
@@ -99,6 +101,9 @@ func New(settings Settings, log *zap.Logger) (*Inbox, error) {
 	}
 	if in.cosigner, err = newCosigner(in.SignWith); err != nil {
 		return nil, fmt.Errorf("sign_with: %w", err)
+	}
+	if in.wallet, err = in.newWallet(); err != nil {
+		return nil, err
 	}
 	in.log = log.With(zap.String("inbox", in.Name))
 	in.floodLog = in.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {

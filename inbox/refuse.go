@@ -30,9 +30,13 @@ func (e *Engine) refuse(c *call, refusal *verifiers.Refusal) RequestOutcome {
 
 // answerRefused tells the operator why, and the sender only what kind of fault it is.
 func (c *call) answerRefused(refusal *verifiers.Refusal) RequestOutcome {
-	c.warn("refused", zap.String("cause", string(refusal.Cause)), zap.String("detail", refusal.Detail))
+	c.in.logRefusal(refusal, c.clientIP)
 	answerError(c.w, c.in.provider.RefusalStatus, "signature check failed: "+strings.ReplaceAll(string(refusal.Cause), "_", " "))
 	return Refused
+}
+
+func (in *Inbox) logRefusal(refusal *verifiers.Refusal, clientIP string) {
+	in.floodLog.Warn("refused", zap.String("cause", string(refusal.Cause)), zap.String("detail", refusal.Detail), zap.String("client_ip", clientIP))
 }
 
 // signersByHeader is first needed long after every provider has registered.

@@ -26,10 +26,14 @@ const (
 	Looped RequestOutcome = "looped"
 	// Unavailable requests could not be checked, stored or passed on.
 	Unavailable RequestOutcome = "unavailable"
+	// Claimed requests named a payment, which is now being followed.
+	Claimed RequestOutcome = "claimed"
+	// Unconfirmed requests were visits to a wallet's return page that named none.
+	Unconfirmed RequestOutcome = "unconfirmed"
 )
 
 var requestOutcomes = []RequestOutcome{
-	Accepted, Duplicate, Refused, Handshake, Proxied, TooLarge, WrongMethod, Incomplete, Looped, Unavailable,
+	Accepted, Duplicate, Refused, Handshake, Proxied, TooLarge, WrongMethod, Incomplete, Looped, Unavailable, Claimed, Unconfirmed,
 }
 
 // AttemptOutcome is how an attempt at delivery ended.

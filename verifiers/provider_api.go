@@ -34,7 +34,7 @@ func newProviderAPI(c Config) providerAPI {
 func (a *providerAPI) url(origin, path string) string {
 	base := cmp.Or(a.base, origin)
 	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '/') {
-		if strings.HasSuffix(base, path[:end]) {
+		if before, ok := strings.CutSuffix(base, path[:end]); ok && !strings.HasSuffix(before, ":/") {
 			return base + path[end:]
 		}
 	}

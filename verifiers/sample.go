@@ -124,6 +124,11 @@ func (p *Provider) SignedSample(c Config, e SampleEvent) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	if browser, ok := v.(returner); ok {
+		r := p.Sample.Request(e)
+		browser.asReturn(r)
+		return r, nil
+	}
 	signer, ok := v.(Signer)
 	if !ok {
 		return nil, fmt.Errorf("%s: %w", p.Name, ErrCannotSign)

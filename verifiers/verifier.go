@@ -61,6 +61,8 @@ type Verdict struct {
 	Reply *Reply
 	// Notice is logged for the operator, who has to act on it.
 	Notice string
+	// Claim is all that a [Resolver] sets.
+	Claim *Claim
 }
 
 // Reply is an answer that a provider demands.

@@ -1,0 +1,184 @@
+package verifiers
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+func init() {
+	Register(Provider{
+		Name:    "paypal",
+		Headers: []string{paypalSignature},
+		Options: []Option{{Name: paypalCAOption, Usage: "PEM"}},
+		New:     newPayPal,
+		Doc: Doc{
+			Secret: "the webhook's ID, not the client secret", Key: "`id`", Signing: SignedByProvider, Vector: true,
+			Note: "Caddy must be able to reach PayPal for its certificate. An app that asks PayPal to verify each request " +
+				"should check `sign_with` instead, which also passes days late. See [wallets](wallets.md#paypal).",
+		},
+		Sample: Sample{ID: "WH-100000000001", Type: "PAYMENT.CAPTURE.COMPLETED", Body: `{"id":"<id>","event_version":"1.0",` +
+			`"create_time":"<time>","resource_type":"capture","event_type":"<type>","resource":{"id":"CAPTURE1","status":"COMPLETED",` +
+			`"amount":{"currency_code":"USD","value":"20.00"},"update_time":"<time>"}}`},
+	})
+}
+
+const (
+	paypalSignature = "Paypal-Transmission-Sig"
+	paypalCAOption  = "trusted_ca"
+	paypalCertPath  = "/v1/notifications/certs/"
+	// paypalIssuerHost publishes the intermediates of PayPal's certificate authority.
+	paypalIssuerHost = "cacerts.digicert.com"
+	// paypalSimulatorID is signed by the simulator, which anyone can aim anywhere.
+	paypalSimulatorID = "WEBHOOK_ID"
+	// paypalTolerance is the default dedupe_window. The signature covers only a
+	// CRC-32 of the body, so it must not outlive the record of its nonce.
+	paypalTolerance = 35 * 24 * time.Hour
+)
+
+var (
+	paypalHosts    = []string{"api.paypal.com", "api-m.paypal.com", "api.sandbox.paypal.com", "api-m.sandbox.paypal.com"}
+	paypalSubjects = []string{"messageverificationcerts.paypal.com", "messageverificationcerts.sandbox.paypal.com"}
+)
+
+type paypal struct {
+	webhookIDs   []string
+	timestamp    Timestamp
+	authorities  []*x509.Certificate
+	certificates *certificateCache
+}
+
+func newPayPal(c Config) (Verifier, error) {
+	if len(c.Secrets) == 0 {
+		return nil, errNoSecret
+	}
+	p := &paypal{webhookIDs: c.Secrets, timestamp: Timestamp{Tolerance: cmp.Or(c.Tolerance, paypalTolerance)}}
+	for _, text := range c.Options[paypalCAOption] {
+		authorities, err := parseCertificates([]byte(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w: give the PEM itself, as in {file./etc/mock-ca.pem}", paypalCAOption, err)
+		}
+		p.authorities = append(p.authorities, authorities...)
+	}
+	p.certificates = newCertificateCache(c, p.trust)
+	return p, nil
+}
+
+// paypalTransmission is what PayPal signs, but for the webhook's ID.
+type paypalTransmission struct {
+	id, time  string
+	checksum  uint32
+	signature []byte
+}
+
+func (t *paypalTransmission) message(webhookID string) string {
+	return t.id + "|" + t.time + "|" + webhookID + "|" + strconv.FormatUint(uint64(t.checksum), 10)
+}
+
+func (t *paypalTransmission) signedFor(webhookID string, key *rsa.PublicKey) bool {
+	digest := sha256.Sum256([]byte(t.message(webhookID)))
+	return rsa.VerifyPKCS1v15(key, crypto.SHA256, digest[:], t.signature) == nil
+}
+
+func (p *paypal) Verify(ctx context.Context, r *Request) (Verdict, error) {
+	if r.Header.Get(paypalSignature) == "" {
+		return Verdict{}, missing(paypalSignature)
+	}
+	t := &paypalTransmission{
+		id: r.Header.Get("Paypal-Transmission-Id"), time: r.Header.Get("Paypal-Transmission-Time"),
+		signature: Base64.Decode(r.Header.Get(paypalSignature)),
+	}
+	sentAt, at := ParseTime(t.time), certificateURL(r.Header.Get("Paypal-Cert-Url"), paypalHosts...)
+	switch {
+	case t.signature == nil || t.id == "" || sentAt.IsZero():
+		return Verdict{}, Refuse(Malformed, "Paypal-Transmission-Sig, -Id or -Time is missing or cannot be read")
+	case !strings.EqualFold(r.Header.Get("Paypal-Auth-Algo"), "SHA256withRSA"):
+		return Verdict{}, Refuse(Malformed, "Paypal-Auth-Algo is not SHA256withRSA")
+	case at == nil || !strings.HasPrefix(at.Path, paypalCertPath):
+		return Verdict{}, Refuse(Malformed, "Paypal-Cert-Url is not under https://%s%s or another of PayPal's API hosts", paypalHosts[0], paypalCertPath)
+	}
+	t.checksum = crc32.ChecksumIEEE(r.Body)
+	if err := p.certificates.verify(ctx, r, at, func(key *rsa.PublicKey) error { return p.match(t, key) }); err != nil {
+		return Verdict{}, err
+	}
+	if err := p.timestamp.Check(sentAt, r.Now); err != nil {
+		return Verdict{}, err
+	}
+	// The checksum is part of the nonce, so that a second body that PayPal itself
+	// signs under one transmission id is not taken for a forgery.
+	return Verdict{Facts: paypalFacts(r.Body), Nonce: t.message("")}, nil
+}
+
+func (p *paypal) match(t *paypalTransmission, key *rsa.PublicKey) error {
+	switch {
+	case slices.ContainsFunc(p.webhookIDs, func(id string) bool { return t.signedFor(id, key) }):
+		return nil
+	case t.signedFor(paypalSimulatorID, key):
+		return mismatch(paypalSignature, "it is from PayPal's simulator, which anyone can use; on a test server, add `secret "+paypalSimulatorID+"`")
+	default:
+		return mismatch(paypalSignature, "the secret is the webhook's ID, which differs between sandbox and live, and is not the client ID or secret")
+	}
+}
+
+func (p *paypal) trust(ctx context.Context, chain []*x509.Certificate, now time.Time) error {
+	signer := chain[0]
+	if !slices.Contains(paypalSubjects, signer.Subject.CommonName) {
+		return errors.New("it is not PayPal's certificate for signing messages")
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return err
+	}
+	options := x509.VerifyOptions{
+		Roots: addCertificates(roots, p.authorities), Intermediates: addCertificates(x509.NewCertPool(), chain[1:]),
+		CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
+	}
+	if _, err = signer.Verify(options); err == nil || len(signer.IssuingCertificateURL) == 0 {
+		return err
+	}
+	// PayPal has served its certificate without the intermediate, which the
+	// certificate says where to get. That still has to lead to a root.
+	at := certificateURL(strings.Replace(signer.IssuingCertificateURL[0], "http://", "https://", 1), paypalIssuerHost)
+	if at == nil {
+		return err
+	}
+	issuers, err := p.certificates.download(ctx, at)
+	if err != nil {
+		return fmt.Errorf("getting its issuer from %s: %w", at.Host, err)
+	}
+	addCertificates(options.Intermediates, issuers)
+	_, err = signer.Verify(options)
+	return err
+}
+
+func addCertificates(pool *x509.CertPool, certificates []*x509.Certificate) *x509.CertPool {
+	for _, certificate := range certificates {
+		pool.AddCert(certificate)
+	}
+	return pool
+}
+
+func paypalFacts(body []byte) event.Facts {
+	e := ParseJSON(body)
+	resource := e.At("resource")
+	id := resource.Text("id", "dispute_id", "payout_item_id", "batch_header.payout_batch_id", "invoice.id")
+	return event.Facts{
+		Key: SignedKey(e.Text("id"), body), Type: e.Text("event_type"), OccurredAt: e.Time("create_time"),
+		// A payment waits for the other events of its subscription or order.
+		Entity: cmp.Or(resource.Text("billing_agreement_id", "supplementary_data.related_ids.order_id"), id),
+		// Only the resource's own clock: a mix with the event's could make a fresh event look stale.
+		Object: Scoped(e.Text("resource_type"), id), Version: VersionAt(resource.Time("update_time")),
+	}
+}
