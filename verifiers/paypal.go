@@ -27,7 +27,7 @@ func init() {
 		Doc: Doc{
 			Secret: "the webhook's ID, not the client secret", Key: "`id`", Signing: SignedByProvider, Vector: true,
 			Note: "Caddy must be able to reach PayPal for its certificate. An app that asks PayPal to verify each request " +
-				"should check `sign_with` instead, which also passes days late. See [wallets](wallets.md#paypal).",
+				"should check `sign_with` instead, which also passes days late. `trusted_ca` is for mocks. See [wallets](wallets.md#paypal).",
 		},
 		Sample: Sample{ID: "WH-100000000001", Type: "PAYMENT.CAPTURE.COMPLETED", Body: `{"id":"<id>","event_version":"1.0",` +
 			`"create_time":"<time>","resource_type":"capture","event_type":"<type>","resource":{"id":"CAPTURE1","status":"COMPLETED",` +
