@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/bolt"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/postgres"
 )
 
 // StoreConfig names a store. At most one field is set.
@@ -35,6 +36,9 @@ func (s StoreConfig) locate(c *checker) location {
 	switch {
 	case s.Postgres != "":
 		url := c.text("store", s.Postgres)
+		if url != unresolved {
+			c.fail("store", postgres.CheckURL(url))
+		}
 		return location{postgresURL: url}
 	case s.Bolt != "":
 		path, err := filepath.Abs(c.text("store", s.Bolt))
@@ -58,6 +62,9 @@ func (s StoreConfig) checkDurable() error {
 }
 
 func (l location) open(log *zap.Logger) (dedupe.Store, error) {
+	if l.postgresURL != "" {
+		return postgres.Open(l.postgresURL, log)
+	}
 	log.Info("opening the store", zap.String("path", l.path))
 	return bolt.Open(l.path)
 }
