@@ -1,0 +1,119 @@
+package batch
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// recorder is a writer whose commits take a millisecond of the test's clock.
+type recorder struct {
+	*Writer[int]
+	mu     sync.Mutex
+	groups [][]int
+}
+
+const commitTime = time.Millisecond
+
+func withRecorder(t *testing.T, test func(*testing.T, *recorder)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &recorder{}
+		r.Writer = NewWriter(func(group []int) {
+			r.mu.Lock()
+			r.groups = append(r.groups, slices.Clone(group))
+			r.mu.Unlock()
+			time.Sleep(commitTime)
+		})
+		defer r.Close()
+		test(t, r)
+	})
+}
+
+// after checks which commits have started once some time has passed.
+func (r *recorder) after(t *testing.T, d time.Duration, want ...[]int) {
+	t.Helper()
+	time.Sleep(d)
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !reflect.DeepEqual(r.groups, want) {
+		t.Fatalf("got groups %v, want %v", r.groups, want)
+	}
+	r.groups = nil
+}
+
+func TestUrgentWritesWaitOnlyForTheCommitUnderWay(t *testing.T) {
+	withRecorder(t, func(t *testing.T, r *recorder) {
+		r.Submit(1, 1, true)
+		r.after(t, 0, []int{1})
+		r.Submit(2, 1, false)
+		r.Submit(3, 1, true)
+		r.Submit(4, 1, false)
+		r.after(t, commitTime, []int{2, 3, 4})
+	})
+}
+
+func TestPatientWritesLookForCompany(t *testing.T) {
+	withRecorder(t, func(t *testing.T, r *recorder) {
+		r.Submit(1, 1, false)
+		r.after(t, patience-1)
+		r.Submit(2, 1, false)
+		r.after(t, 1, []int{1, 2})
+		r.Submit(3, 1, false)
+		r.after(t, patience, []int{3})
+		r.after(t, time.Hour)
+	})
+}
+
+func TestGroupsAreBounded(t *testing.T) {
+	withRecorder(t, func(t *testing.T, r *recorder) {
+		for i, size := range []int{maxBytes / 2, maxBytes / 2, 1, 2 * maxBytes} {
+			r.Submit(i, size, false)
+		}
+		for range maxWrites + 1 {
+			r.Submit(0, 0, false)
+		}
+		r.after(t, time.Hour, []int{0, 1}, []int{2}, []int{3}, make([]int, maxWrites), []int{0})
+	})
+}
+
+func TestCloseCommitsWhatWaits(t *testing.T) {
+	withRecorder(t, func(t *testing.T, r *recorder) {
+		r.Submit(1, maxBytes, false)
+		r.Submit(2, maxBytes, false)
+		r.Close()
+		if r.Submit(3, 1, true) {
+			t.Error("a closed writer took a write")
+		}
+		r.after(t, 0, []int{1}, []int{2})
+	})
+}
+
+func TestEachSendersWritesCommitOnceAndInOrder(t *testing.T) {
+	const senders, each = 8, 5000
+	var next [senders]int
+	w := NewWriter(func(group [][2]int) {
+		for _, write := range group {
+			if write[1] != next[write[0]] {
+				t.Errorf("sender %d: write %d came in place of %d", write[0], write[1], next[write[0]])
+			}
+			next[write[0]]++
+		}
+	})
+	var sending sync.WaitGroup
+	for sender := range senders {
+		sending.Go(func() {
+			for i := range each {
+				w.Submit([2]int{sender, i}, i, i%7 == sender)
+			}
+		})
+	}
+	sending.Wait()
+	w.Close()
+	if slices.Min(next[:]) != each {
+		t.Errorf("committed %v", next)
+	}
+}
