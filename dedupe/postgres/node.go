@@ -190,6 +190,7 @@ func (n *node) heartbeat(ctx context.Context, leases []*lease, waiting map[strin
 	askedAt := time.Now()
 	err := transact(ctx, n.store.core, 0, func(b *pgx.Batch) {
 		b.Queue(`insert into webhook_inbox.nodes values ($1, now(), $2) on conflict (node) do update set seen_at = now(), waiting = $2`, n.id, waiting)
+		n.queueDecline(b)
 		b.Queue(`delete from webhook_inbox.nodes where node in (
 			select node from webhook_inbox.nodes where seen_at < now() - interval '1 hour' for update skip locked)`)
 		scanRow(b.Queue(`with renewed as (
@@ -208,6 +209,13 @@ func (n *node) heartbeat(ctx context.Context, leases []*lease, waiting map[strin
 		}
 	}
 	return err
+}
+
+// queueDecline frees the inboxes that the node has been offered and no longer waits for.
+func (n *node) queueDecline(b *pgx.Batch) {
+	b.Queue(`update webhook_inbox.inboxes i set owner = null
+		where owner = $1 and epoch is null and not exists (select from webhook_inbox.nodes where node = $1 and waiting ? i.name)
+		returning pg_notify('webhook_inbox', '')`, n.id)
 }
 
 // takeable is the condition on which node $1 may take an inbox. A server that has
@@ -256,15 +264,16 @@ func (n *node) acquire(ctx context.Context, inbox string) error {
 	return nil
 }
 
-// giveUp frees an inbox, or offers it to a successor. If the database cannot be
-// told, the lease runs out.
+// giveUp frees an inbox, or offers it to a successor that still waits for it. If
+// the database cannot be told, the lease runs out.
 func (n *node) giveUp(l *lease, successor int64, appDown bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*partingTimeout)
 	defer cancel()
 	err := transact(ctx, n.store.readers, 0, func(b *pgx.Batch) {
 		b.Queue(`select webhook_inbox.lock_inboxes(array[$1])`, l.inbox)
-		b.Queue(`update webhook_inbox.inboxes set owner = nullif($3::bigint, 0), epoch = null, expires_at = now() + $4::interval
-			where name = $1 and epoch = $2`, l.inbox, l.epoch, successor, n.timing.offer)
+		b.Queue(`update webhook_inbox.inboxes set epoch = null, expires_at = now() + $4::interval,
+				owner = (select node from webhook_inbox.nodes where node = $3 and (node = $5 or waiting ? $1) for share)
+			where name = $1 and epoch = $2`, l.inbox, l.epoch, successor, n.timing.offer, n.id)
 		b.Queue(`delete from webhook_inbox.news where epoch = $1`, l.epoch)
 		b.Queue(`notify webhook_inbox`)
 	})
@@ -296,8 +305,7 @@ func (n *node) leave() {
 	defer cancel()
 	err := transact(ctx, n.store.core, 0, func(b *pgx.Batch) {
 		b.Queue(`delete from webhook_inbox.nodes where node = $1`, n.id)
-		b.Queue(`update webhook_inbox.inboxes set owner = null where owner = $1 and epoch is null`, n.id)
-		b.Queue(`notify webhook_inbox`)
+		n.queueDecline(b)
 	})
 	if err != nil {
 		n.store.log.Debug("cannot tell the other nodes that this one has left", zap.Error(err))

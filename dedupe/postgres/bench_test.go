@@ -1,0 +1,156 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/storetest"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/pgtest"
+)
+
+var typicalBody = bytes.Repeat([]byte(`{"object":"invoice"},`), 120)
+
+// typicalEvent is 2.5 KB, with a scattered id and an object of its own.
+func typicalEvent() *event.Event {
+	return storetest.NewEvent("evt_"+rand.Text(), func(e *event.Event) {
+		e.Object, e.Version, e.ReceivedAt = "in_"+rand.Text(), 1, time.Now()
+		e.Entity, e.Request.Body = e.Object, typicalBody
+	})
+}
+
+// addAll adds n events from 64 senders, who take the stores in turn.
+func addAll(b *testing.B, n int, stores ...*Store) {
+	var (
+		senders sync.WaitGroup
+		next    atomic.Int64
+	)
+	for i := range 64 {
+		senders.Go(func() {
+			for next.Add(1) <= int64(n) {
+				if _, err := stores[i%len(stores)].Add(b.Context(), typicalEvent()); err != nil {
+					b.Error(err)
+				}
+			}
+		})
+	}
+	senders.Wait()
+}
+
+// deliverAll loads and settles n events, eight at a time.
+func deliverAll(b *testing.B, lease dedupe.Lease, n int) {
+	var settled sync.WaitGroup
+	tickets := make(chan event.Ticket, n)
+	defer close(tickets)
+	for range 8 {
+		go func() {
+			for ticket := range tickets {
+				e, _, err := lease.Load(context.Background(), ticket.Seq, ticket.Turn)
+				if err != nil {
+					b.Error(err)
+					settled.Done()
+					continue
+				}
+				lease.Settle(storetest.Answered(e, event.Delivered, time.Now()), false, func(err error) {
+					if err != nil {
+						b.Error(err)
+					}
+					settled.Done()
+				})
+			}
+		}()
+	}
+	settled.Add(n)
+	for seen := map[uint64]bool{}; len(seen) < n; {
+		news, err := lease.Next(b.Context())
+		must(b, err)
+		for _, ticket := range news.Tickets {
+			if !seen[ticket.Seq] {
+				seen[ticket.Seq] = true
+				tickets <- ticket
+			}
+		}
+	}
+	settled.Wait()
+}
+
+func BenchmarkAddAndDeliver(b *testing.B) {
+	for _, nodes := range []int{1, 3} {
+		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
+			url := pgtest.New(b).URL()
+			var stores []*Store
+			for range nodes {
+				stores = append(stores, openNode(b, url, defaultTiming))
+			}
+			lease := own(b, stores[0], storetest.Inbox)
+			b.ResetTimer()
+			var adding sync.WaitGroup
+			adding.Go(func() { addAll(b, b.N, stores...) })
+			deliverAll(b, lease, b.N)
+			adding.Wait()
+			b.StopTimer()
+		})
+	}
+}
+
+func BenchmarkDrainBacklog(b *testing.B) {
+	store := openNode(b, pgtest.New(b).URL(), defaultTiming)
+	addAll(b, b.N, store)
+	b.ResetTimer()
+	deliverAll(b, own(b, store, storetest.Inbox), b.N)
+	b.StopTimer()
+}
+
+// BenchmarkMillionEvents times what an operator waits for. A few events are dead,
+// and a tenth are pending.
+func BenchmarkMillionEvents(b *testing.B) {
+	store := openNode(b, pgtest.New(b).URL(), defaultTiming)
+	var known string
+	for range 1000 {
+		events := make([]*event.Event, 1000)
+		for i := range events {
+			e := typicalEvent()
+			if e.Request.Body = nil; i%10 != 0 {
+				e.Settle(storetest.Answered(e, event.Delivered, time.Now()))
+			}
+			events[i], known = e, e.Key.EventID
+		}
+		if known[len(known)-1] == 'A' {
+			events[1].State = event.Dead
+		}
+		_, err := store.Import(b.Context(), events)
+		must(b, err)
+	}
+	b.Run("Stats", func(b *testing.B) {
+		for b.Loop() {
+			_, err := store.Stats(b.Context())
+			must(b, err)
+		}
+	})
+	for name, filter := range map[string]event.Filter{
+		"FirstPage": {},
+		"ByID":      {IDs: []string{known}},
+		"Dead":      {States: []event.State{event.Dead}},
+		"Inbox":     {Inbox: storetest.Inbox},
+		"Scan":      {Entity: "nobody"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				found := 0
+				for _, err := range store.List(b.Context(), dedupe.Query{Filter: filter, NewestFirst: true}) {
+					must(b, err)
+					if found++; found == 50 {
+						break
+					}
+				}
+			}
+		})
+	}
+}

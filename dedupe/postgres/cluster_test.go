@@ -1,0 +1,235 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/storetest"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/pgtest"
+)
+
+func openNodes(t *testing.T, url string, n int, timing timing) []*Store {
+	nodes := make([]*Store, n)
+	for i := range nodes {
+		nodes[i] = openNode(t, url, timing)
+	}
+	return nodes
+}
+
+func TestNodesThatStartTogetherAgreeOnCopies(t *testing.T) {
+	const keys, copies = 10, 30
+	nodes := openNodes(t, pgtest.New(t, "default_transaction_isolation=serializable").URL(), 5, brisk)
+	var (
+		senders       errgroup.Group
+		accepted, won atomic.Int32
+	)
+	for i := range keys * copies {
+		senders.Go(func() error {
+			added, err := nodes[i%len(nodes)].Add(bounded(t), storetest.NewEvent(fmt.Sprint("evt_", i/copies)))
+			if added == dedupe.Accepted {
+				accepted.Add(1)
+			}
+			return err
+		})
+	}
+	for i, node := range nodes {
+		senders.Go(func() error {
+			_, err := node.Add(bounded(t), storetest.NewEvent(fmt.Sprint("nonce_", i), func(e *event.Event) {
+				e.Nonces = []event.Nonce{event.NewNonce("token", e.Request.Body)}
+			}))
+			if errors.Is(err, dedupe.ErrNonceReused) {
+				return nil
+			}
+			won.Add(1)
+			return err
+		})
+	}
+	must(t, senders.Wait())
+	if accepted.Load() != keys || won.Load() != 1 {
+		t.Fatalf("%d events accepted, want %d; %d bodies took one nonce", accepted.Load(), keys, won.Load())
+	}
+	for i := range keys {
+		if e := find(t, nodes[0], fmt.Sprint("evt_", i)); e.Duplicates != copies-1 {
+			t.Errorf("%s has %d duplicates, want %d", e.Key.EventID, e.Duplicates, copies-1)
+		}
+	}
+}
+
+func TestOwnerHearsOtherNodes(t *testing.T) {
+	server := pgtest.New(t)
+	t.Run("by notification", func(t *testing.T) {
+		neverSweeps := brisk
+		neverSweeps.sweep = 100 * time.Hour
+		nodes := openNodes(t, newDatabase(t, server), 2, neverSweeps)
+		lease := own(t, nodes[0], storetest.Inbox)
+		eventually(t, "the owner listens", nodes[0].node.listening.Load)
+		testOwnerHears(t, lease, nodes[0], nodes[1])
+	})
+	t.Run("through PgBouncer", func(t *testing.T) {
+		nodes := openNodes(t, pgtest.Bouncer(t, newDatabase(t, server)), 2, brisk)
+		testOwnerHears(t, own(t, nodes[0], storetest.Inbox), nodes[0], nodes[1])
+		if nodes[0].node.listening.Load() {
+			t.Error("the owner counts on notifications")
+		}
+	})
+}
+
+func testOwnerHears(t *testing.T, lease dedupe.Lease, owner, other *Store) {
+	ctx := bounded(t)
+	snapshot := func(version int64) func(*event.Event) {
+		return func(e *event.Event) { e.Object, e.Version = "sub_1", version }
+	}
+	discarded, late := add(t, owner, "discarded"), add(t, owner, "late", snapshot(1))
+	awaitTicket(t, lease, add(t, other, "foreign").Seq, 0)
+
+	_, err := other.Update(ctx, storetest.Inbox, []uint64{discarded.Seq}, func(e *event.Event) dedupe.Change {
+		e.Discard(time.Now())
+		return dedupe.Save
+	})
+	must(t, err)
+	awaitTicket(t, lease, discarded.Seq, 1)
+	_, _, err = lease.Load(ctx, discarded.Seq, 0)
+	wantError(t, err, dedupe.ErrNotFound)
+
+	_, err = other.Import(ctx, []*event.Event{storetest.NewEvent("newer", snapshot(2), func(e *event.Event) { e.State = event.Delivered })})
+	must(t, err)
+	must(t, other.SetPaused(ctx, storetest.Inbox, true))
+	if news, err := lease.Next(ctx); err != nil || !news.Paused {
+		t.Fatalf("the first news after a pause is %+v, %v", news, err)
+	}
+	e, versions, err := lease.Load(ctx, late.Seq, 0)
+	must(t, err)
+	if e.Staleness(versions) != event.Superseded {
+		t.Errorf("versions are %v after another node imported a newer one", versions)
+	}
+
+	_, err = other.Add(ctx, storetest.NewEvent("late", snapshot(1)))
+	must(t, err)
+	must(t, storetest.Settle(ctx, lease, storetest.Answered(e, event.Delivered, time.Now()), true))
+	if e := find(t, other, "late"); e.State != event.Delivered || e.Duplicates != 1 {
+		t.Errorf("after a copy and a delivery on different nodes: %s, with %d duplicates", e.State, e.Duplicates)
+	}
+}
+
+// owners runs a stand-in for the dispatcher, and knows which node has each inbox.
+type owners struct {
+	mu    sync.Mutex
+	of    map[string]int
+	moves int
+}
+
+func (o *owners) run(t *testing.T, node int, store *Store, inbox string, appDown bool) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			lease, err := store.Own(ctx, inbox)
+			if err != nil {
+				return
+			}
+			o.mu.Lock()
+			if other, taken := o.of[inbox]; taken {
+				t.Errorf("nodes %d and %d both own %s", other, node, inbox)
+			}
+			o.of[inbox] = node
+			o.moves++
+			o.mu.Unlock()
+			lease.SetAppDown(appDown)
+			if err := awaitEnd(ctx, lease); ctx.Err() == nil && !errors.Is(err, dedupe.ErrHandOver) {
+				t.Error(err)
+			}
+			o.mu.Lock()
+			delete(o.of, inbox)
+			o.mu.Unlock()
+			lease.Release()
+		}
+	})
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+func (o *owners) awaitLoads(t *testing.T, want ...int) {
+	t.Helper()
+	eventually(t, fmt.Sprint("the nodes own ", want), func() bool {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		loads := make([]int, len(want))
+		for _, node := range o.of {
+			loads[node]++
+		}
+		return slices.Equal(loads, want)
+	})
+}
+
+func TestInboxesSpreadAndReturn(t *testing.T) {
+	o := owners{of: map[string]int{}}
+	var stopLast []func()
+	// An inbox that is offered to a node that is stopping must not wait for it.
+	lastingOffers := brisk
+	lastingOffers.offer = time.Hour
+	for node, store := range openNodes(t, pgtest.New(t).URL(), 3, lastingOffers) {
+		stopLast = nil
+		for inbox := range 6 {
+			stopLast = append(stopLast, o.run(t, node, store, fmt.Sprint("inbox", inbox), false))
+		}
+		o.awaitLoads(t, [][]int{{6, 0, 0}, {3, 3, 0}, {2, 2, 2}}[node]...)
+	}
+	for _, stop := range stopLast {
+		stop()
+	}
+	o.awaitLoads(t, 3, 3, 0)
+}
+
+func TestInboxFindsTheNodeWithAnApp(t *testing.T) {
+	o := owners{of: map[string]int{}}
+	for node, store := range openNodes(t, pgtest.New(t).URL(), 3, brisk) {
+		o.run(t, node, store, storetest.Inbox, node < 2)
+		want := make([]int, 3)
+		want[node] = 1
+		o.awaitLoads(t, want...)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.moves != 3 {
+		t.Errorf("the inbox was taken %d times, want once by each node", o.moves)
+	}
+}
+
+func TestSuccessor(t *testing.T) {
+	const self = 1
+	for name, c := range map[string]struct {
+		load       map[int64]int
+		candidates []candidate
+		appDown    bool
+		want       int64
+	}{
+		"alone without an app":          {map[int64]int{self: 1}, nil, true, 0},
+		"loads differ by one":           {map[int64]int{self: 2, 2: 1}, []candidate{{2, 0}}, false, 0},
+		"to the least loaded":           {map[int64]int{self: 4, 2: 2, 3: 1}, []candidate{{2, 0}, {3, 0}}, false, 3},
+		"not back to one that failed":   {map[int64]int{self: 4}, []candidate{{2, time.Minute}}, false, 0},
+		"back once that is long ago":    {map[int64]int{self: 4}, []candidate{{2, time.Hour}}, false, 2},
+		"app down, whatever the load":   {map[int64]int{self: 1, 2: 9}, []candidate{{2, 0}}, true, 2},
+		"app down, all just failed":     {map[int64]int{self: 1}, []candidate{{2, time.Second}, {3, 5 * time.Second}}, true, 0},
+		"app down, the earliest failed": {map[int64]int{self: 1, 3: 5}, []candidate{{2, time.Minute}, {3, 2 * time.Minute}}, true, 3},
+		"app down, the untried first":   {map[int64]int{self: 1, 3: 5}, []candidate{{2, time.Minute}, {3, 0}}, true, 3},
+	} {
+		view := cluster{self: self, load: c.load, candidates: map[string][]candidate{"shop": c.candidates}}
+		if got := view.successor("shop", c.appDown, defaultTiming); got != c.want {
+			t.Errorf("%s: got node %d, want %d", name, got, c.want)
+		}
+	}
+}
