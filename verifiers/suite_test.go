@@ -3,7 +3,9 @@ package verifiers
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -71,7 +73,7 @@ func subjectNamed(t testing.TB, name string) subject {
 }
 
 func (s subject) config(t testing.TB, secrets ...string) Config {
-	c := Config{Secrets: secrets, Options: s.suiteCase.Options}
+	c := Config{Secrets: secrets, Options: s.suiteCase.Options, Client: &http.Client{Transport: loopbackOnly{}}}
 	if len(secrets) == 0 {
 		c.Secrets = s.Secrets[:1]
 	}
@@ -79,6 +81,22 @@ func (s subject) config(t testing.TB, secrets ...string) Config {
 		s.Configure(t, &c)
 	}
 	return c
+}
+
+// loopbackOnly keeps a test from ever reaching a real provider.
+type loopbackOnly struct{}
+
+func (loopbackOnly) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Hostname() != "127.0.0.1" {
+		return nil, errors.New("a test asked for a host that is not its own mock")
+	}
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+// withOptions returns the subject with other options, written as in a Caddyfile.
+func (s subject) withOptions(lines ...string) subject {
+	s.suiteCase.Options = optionsOf(lines...)
+	return s
 }
 
 // verifier has the given secrets, or else the case's first.
