@@ -86,10 +86,23 @@ func (f *sendFlags) signedRequest(providerName, address string, stdin io.Reader)
 	if err != nil {
 		return nil, err
 	}
-	if sample.Body != nil && !strings.Contains(fmt.Sprint(r.Header, r.URL)+string(r.Body), sample.ID) {
-		return nil, fmt.Errorf("%s names its events in the body, and --file is sent as it is: change the id in the file", provider.Name)
+	if sample.Body != nil {
+		err = checkFlagsTookEffect(provider, sample, r)
 	}
-	return r, nil
+	return r, err
+}
+
+// checkFlagsTookEffect refuses an id or a type that only the file could have carried.
+func checkFlagsTookEffect(provider *verifiers.Provider, sample verifiers.SampleEvent, r *verifiers.Request) error {
+	sent := fmt.Sprint(r.Header, r.URL.Query(), string(r.Body))
+	for what, value := range map[string]string{"id": sample.ID, "type": sample.Type} {
+		for part := range strings.SplitSeq(value, ".") {
+			if !strings.Contains(sent, part) {
+				return fmt.Errorf("%s has the %s in the body, and --file is sent as it is: change the %[2]s in the file", provider.Name, what)
+			}
+		}
+	}
+	return nil
 }
 
 func (f *sendFlags) config(provider *verifiers.Provider) (verifiers.Config, error) {
