@@ -84,6 +84,13 @@ func (c *Caddy) finish() {
 	}
 }
 
+// ForgetLog empties the log between runs, unless it shows a panic or a race.
+func (c *Caddy) ForgetLog() {
+	if log := c.Log(); log != "" && !crash.MatchString(log) {
+		Check(c.t, os.Truncate(c.LogPath(), 0))
+	}
+}
+
 // Start runs the server, which must not be running, with a new Caddyfile.
 func (c *Caddy) Start(caddyfile string) {
 	c.t.Helper()

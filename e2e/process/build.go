@@ -35,7 +35,7 @@ func build(root string) (string, error) {
 		return "", err
 	}
 	checkout := sha256.Sum256([]byte(root))
-	dir := filepath.Join(cache, "caddy-webhook-inbox", fmt.Sprintf("%x-race-%t", checkout[:6], raceEnabled))
+	dir := filepath.Join(cache, "caddy-webhook-inbox", fmt.Sprintf("%x-race-%t", checkout[:6], RaceEnabled))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -48,12 +48,20 @@ func build(root string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, "caddy")
-	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", raceEnabled), "-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/caddy")
-	cmd.Dir = root
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building cmd/caddy: %w\n%s", err, output)
+	if err := Build(path); err != nil {
+		return "", err
 	}
 	return path, listSources(root)
+}
+
+// Build builds cmd/caddy as [Binary] does, with more flags for `go build`.
+func Build(path string, flags ...string) error {
+	cmd := exec.Command("go", "build", fmt.Sprintf("-race=%t", RaceEnabled), "-buildvcs=false", "-ldflags=-w", "-o", path)
+	cmd.Args, cmd.Dir = append(append(cmd.Args, flags...), "./cmd/caddy"), testenv.Root()
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building cmd/caddy: %w\n%s", err, output)
+	}
+	return nil
 }
 
 // listSources makes `go test` run again when the binary's sources have changed:

@@ -27,13 +27,14 @@ type Caddy struct {
 	Env []string
 	// Wrapper, such as `prlimit …`, is put before the server's command. It must exec it.
 	Wrapper []string
-	binary  string
+	// Binary is the program that is run.
+	Binary string
 }
 
 // NewCaddy builds the binary if need be, and starts nothing.
 func NewCaddy(dir string) (c *Caddy, err error) {
 	c = &Caddy{Dir: dir}
-	if c.binary, err = Binary(); err != nil {
+	if c.Binary, err = Binary(); err != nil {
 		return nil, err
 	}
 	if c.Port, err = FreePort(); err != nil {
@@ -54,7 +55,7 @@ func (c *Caddy) LogPath() string { return filepath.Join(c.Dir, "caddy.log") }
 
 // Command returns `caddy ARGS…`, whose default admin address is this Caddy's.
 func (c *Caddy) Command(args ...string) *exec.Cmd {
-	return c.command(append([]string{c.binary}, args...))
+	return c.command(append([]string{c.Binary}, args...))
 }
 
 func (c *Caddy) command(line []string) *exec.Cmd {
@@ -74,7 +75,7 @@ func (c *Caddy) Configure(caddyfile string) error {
 
 // Run starts the server, and waits until it serves.
 func (c *Caddy) Run() error {
-	run, err := Start(c.command(append(slices.Clone(c.Wrapper), c.binary, "run", "--config", "Caddyfile")), c.LogPath())
+	run, err := Start(c.command(append(slices.Clone(c.Wrapper), c.Binary, "run", "--config", "Caddyfile")), c.LogPath())
 	if err != nil {
 		return err
 	}

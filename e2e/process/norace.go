@@ -2,4 +2,5 @@
 
 package process
 
-const raceEnabled = false
+// RaceEnabled is set if this program, and so the Caddy that it builds, has the race detector.
+const RaceEnabled = false

@@ -64,7 +64,7 @@ func (p *Process) Output() string {
 	if err != nil {
 		return err.Error()
 	}
-	return string(text[p.logFrom:])
+	return string(text[min(p.logFrom, int64(len(text))):])
 }
 
 // Exited reports whether the process has ended.
