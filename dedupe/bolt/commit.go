@@ -89,15 +89,22 @@ func (s *Store) transact(apply func(*txn)) error {
 		}
 		return s.db.Update(func(tx *bbolt.Tx) error {
 			t.tx, id = tx, tx.ID()
+			if s.unsyncedCommit {
+				// This commit may reuse pages that only the last one has made free.
+				if err := syncCommit(s.path, id-1, s.db.Info().PageSize); err != nil {
+					return err
+				}
+			}
 			// Were a panic to reach bbolt, it might search the damaged file for free
 			// pages, in a goroutine that nothing guards.
 			return guarded(func() error { return t.run(apply) })
 		})
 	})
 	if errors.Is(err, errNothingWritten) {
+		s.unsyncedCommit = false
 		return nil
 	}
-	if err != nil {
+	if s.unsyncedCommit = err != nil; err != nil {
 		err = fmt.Errorf("writing to the store %s: %w", s.path, err)
 	}
 	// If only the last sync failed, readers see the transaction all the same, and

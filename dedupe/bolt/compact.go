@@ -38,7 +38,7 @@ type tableKey struct {
 	key   string
 }
 
-func (s *Store) compactionPath() string { return s.path + ".compacting" }
+func (s *Store) compactionPath() string { return s.path + unfinishedSuffix }
 
 func (s *Store) compactIfSparse(ctx context.Context) error {
 	var size, free int64

@@ -37,6 +37,42 @@ func guarded(f func() error) (err error) {
 	return f()
 }
 
+// unfinishedSuffix marks a file that is being made to take the store's name. It
+// is removed at the next start.
+const unfinishedSuffix = ".compacting"
+
+// createFile gives a new store its name only once it is whole, so that a crash
+// cannot leave a damaged one for a person to remove.
+func createFile(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	unfinished := path + unfinishedSuffix
+	_ = os.Remove(unfinished) // if it is in the way, opening it says so
+	db, err := openFile(unfinished)
+	if err != nil {
+		return err
+	}
+	// Unlike a rename, this cannot replace a store that another process has just
+	// made. On a file system without links, the store is then created in place.
+	_ = os.Link(unfinished, path)
+	return db.Close()
+}
+
+// syncCommit makes a commit durable whose last sync has failed or never came. Its
+// meta page is written again, because the kernel does not retry a failed write.
+func syncCommit(path string, id, pageSize int) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	meta, offset := make([]byte, pageSize), int64(id%2*pageSize)
+	if _, err = file.ReadAt(meta, offset); err == nil {
+		_, err = file.WriteAt(meta, offset)
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
 // openFile opens or creates a store's file, and locks it.
 func openFile(path string) (*bbolt.DB, error) {
 	if file, err := os.Stat(path); err == nil && file.Size() > 0 {

@@ -41,6 +41,9 @@ type Store struct {
 	touched map[tableKey]struct{}
 	// unsyncedName is set until a compacted file's name is known to be durable.
 	unsyncedName bool
+	// unsyncedCommit is set while the latest commit may be in the kernel's cache
+	// alone: after a failure, and after a start, which may follow a crash.
+	unsyncedCommit bool
 
 	// file is read-locked by every reader. Replacing db takes it, and writing.
 	file sync.RWMutex
@@ -78,9 +81,13 @@ func (s *Store) open(path string) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
+	if err := createFile(path); err != nil {
+		return err
+	}
 	if s.db, err = openFile(path); err != nil {
 		return err
 	}
+	s.unsyncedCommit = true
 	if s.path, err = filepath.EvalSymlinks(path); err != nil {
 		return err
 	}
