@@ -4,6 +4,7 @@ package faults
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -50,21 +51,20 @@ func atSync(random *rand.Rand, errno unix.Errno, then fault) fault {
 
 // live runs one life under load: some events are acknowledged, and then the server
 // is killed, by a fault or else at a moment that has nothing to do with the disk.
+// With no events, the fault is there from the start.
 func (r *rig) live(events int, ending fault) {
-	// An event that has already reached the app cannot be seen to be lost.
-	r.app.down.Store(r.random.IntN(4) == 0)
 	pause := time.Duration(r.random.IntN(2000)) * time.Microsecond
+	if events == 0 && ending != nil {
+		r.disk.inject(ending)
+	}
 	if !r.start() {
 		r.kill()
 		return
 	}
-	if events == 0 && ending != nil {
-		r.disk.inject(ending)
-	}
 	defer r.provider.send()()
 	defer r.kill()
 	switch {
-	case !r.awaitAcknowledged(events):
+	case events > 0 && !r.awaitAcknowledged(events):
 	case ending == nil:
 		time.Sleep(pause)
 	default:
@@ -75,19 +75,15 @@ func (r *rig) live(events int, ending fault) {
 	}
 }
 
-func (r *rig) anyEnding() fault {
-	switch r.random.IntN(3) {
-	case 0:
-		return atCall(r.random.IntN(40), crashing)
-	case 1:
-		return atSync(r.random, crash, healthy)
-	}
-	return nil
+// liveAnyhow lets chance pick the ending, and whether the app is up: the loss of
+// an event matters only if the app has yet to get it.
+func (r *rig) liveAnyhow(events int) {
+	r.app.down.Store(r.random.IntN(4) == 0)
+	endings := []fault{nil, atCall(r.random.IntN(40), crashing), atSync(r.random, crash, healthy)}
+	r.live(events, endings[r.random.IntN(len(endings))])
 }
 
 func (r *rig) losePower(survival float64) { harness.Check(r.t, r.disk.losePower(survival)) }
-
-func (r *rig) anySurvival() float64 { return []float64{0, 0.1, 0.5, 0.9}[r.random.IntN(4)] }
 
 func TestKills(t *testing.T) {
 	r := newRig(t, false)
@@ -95,23 +91,19 @@ func TestKills(t *testing.T) {
 	for left := byForm(20, 1000); left > 0 && r.ledger.clean(); left-- {
 		share := max(events-r.ledger.totals().acknowledged, left) / left
 		if left > 1 {
-			share = r.random.IntN(2 * share)
+			share = max(0, r.random.IntN(2*share)-share/10) // a few are killed as they start
 		}
-		r.live(share, r.anyEnding())
+		r.liveAnyhow(share)
 	}
 	r.finish()
 }
 
-func (r *rig) cutPowerOften(cuts int) {
-	for cut := 0; cut < cuts && r.ledger.clean(); cut++ {
-		r.live(1+r.random.IntN(500), r.anyEnding())
-		r.losePower(r.anySurvival())
-	}
-}
-
 func TestPowerLoss(t *testing.T) {
 	r := newRig(t, false)
-	r.cutPowerOften(byForm(15, 200))
+	for cut := 0; cut < byForm(16, 200) && r.ledger.clean(); cut++ {
+		r.liveAnyhow(1 + r.random.IntN(500))
+		r.losePower([]float64{0, 0.1, 0.5, 0.9}[cut%4])
+	}
 	r.finish()
 }
 
@@ -137,22 +129,26 @@ func TestFaultsWhileTheStoreIsCreated(t *testing.T) {
 	for name, errno := range map[string]unix.Errno{"power loss": crash, "full disk": unix.ENOSPC} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, false)
+			// Each of a first start's calls has its turn to be the first that fails.
 			for passing := 0; r.ledger.clean(); passing++ {
 				r.disk.inject(atCall(passing, func(diskCall) unix.Errno { return errno }))
-				if r.tryStart() == nil {
+				started := r.tryStart() == nil
+				r.kill()
+				if started {
 					break
 				}
-				r.kill()
 				if errno == crash {
 					r.losePower(0.7)
 				}
 				r.start()
 				r.kill()
-				r.losePower(1)
-				harness.Check(t, os.Remove(r.storePath()))
+				harness.Check(t, os.RemoveAll(r.storePath()))
 				r.losePower(1)
 			}
-			r.kill()
+			// The store's name has to be as safe as its first events.
+			harness.Check(t, os.RemoveAll(r.storePath()))
+			r.losePower(1)
+			r.app.down.Store(true)
 			r.live(50, nil)
 			r.losePower(0)
 			r.finish()
@@ -166,58 +162,69 @@ func TestPowerLossDuringCompaction(t *testing.T) {
 	for round := 0; round < byForm(3, 24) && r.ledger.clean(); round++ {
 		r.configure("", "")
 		r.ledger.with(func() { r.ledger.size = 200_000 })
-		r.app.down.Store(false)
-		if !r.start() {
-			break
-		}
-		stop := r.provider.send()
-		r.awaitAcknowledged(250)
-		stop()
+		r.underLoad(1, func(int) { r.awaitAcknowledged(250) })
 		r.awaitDrained()
-		r.caddy.Stop()
+		r.kill()
 
 		// The bodies expire, and leave the file nearly empty.
 		r.configure("retention 1ms", "")
 		r.ledger.with(func() { r.ledger.size = 200 })
-		afterRename, begun, ending := round%3 > 0, false, atCall(r.random.IntN(60), crashing)
-		copying := false
-		r.live(0, func(call diskCall) unix.Errno {
-			copying = copying || (call.kind == writeCall && call.name != storeName)
-			if copying && !begun {
-				_, err := os.Stat(r.storePath() + ".compacting")
-				begun = !afterRename || err != nil
-			}
-			if !begun {
-				return 0
-			}
-			return ending(call)
-		})
+		r.live(0, r.duringCompaction(round%3 > 0, atCall(r.random.IntN(60), crashing)))
 		r.losePower([]float64{0.5, 0, 0.5}[round%3])
 	}
 	r.finish()
 }
 
+// duringCompaction leaves the calls to a fault once the copy has begun, or else
+// once it has taken the store's name.
+func (r *rig) duringCompaction(afterRename bool, then fault) fault {
+	copyName, begun := "", false
+	return func(call diskCall) unix.Errno {
+		if call.kind == writeCall && call.name != storeName {
+			copyName = call.name
+		}
+		if copyName != "" && !begun {
+			_, err := os.Stat(filepath.Join(r.disk.folder, copyName))
+			begun = !afterRename || err != nil
+		}
+		if !begun {
+			return 0
+		}
+		return then(call)
+	}
+}
+
 // A suite that passes is worth something only if it can fail.
 func TestSuiteCatchesAStoreThatDoesNotSync(t *testing.T) {
-	r := newRig(t, false)
-	r.caddy.Binary = buildWithoutSyncing(t)
-	r.cutPowerOften(3)
-	r.audit()
-	if r.ledger.clean() {
-		t.Fatal("three power cuts showed nothing wrong with a store that does not sync")
+	for name, syncs := range map[string]bool{"syncing on": true, "syncing off": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, false)
+			if !syncs {
+				r.caddy.Binary = buildWithoutSyncing(t)
+			}
+			r.app.down.Store(true)
+			r.live(200, nil)
+			r.losePower(0)
+			if syncs {
+				r.finish()
+				return
+			}
+			r.audit()
+			r.ledger.with(func() {
+				lost := len(r.ledger.breaches[lostEvent])
+				t.Logf("%d of %d acknowledged events were lost", lost, r.ledger.tally.acknowledged)
+				if lost == 0 {
+					t.Errorf("the ledger shows no loss, only: %.2000s", fmt.Sprint(r.ledger.breaches))
+				}
+			})
+		})
 	}
-	r.ledger.with(func() {
-		for kind, cases := range r.ledger.breaches {
-			t.Logf("caught: %s, %d times; first: %.300s", kind, len(cases), cases[0])
-		}
-	})
 }
 
 // buildWithoutSyncing builds Caddy with one line of the store changed.
 func buildWithoutSyncing(t *testing.T) string {
 	dir := harness.TempDir(t)
-	original, err := filepath.Abs(filepath.Join(testenv.Root(), "dedupe", "bolt", "file.go"))
-	harness.Check(t, err)
+	original := filepath.Join(testenv.Root(), "dedupe", "bolt", "file.go")
 	source, err := os.ReadFile(original)
 	harness.Check(t, err)
 	before, after, found := strings.Cut(string(source), "&bbolt.Options{")

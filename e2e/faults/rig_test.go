@@ -214,13 +214,13 @@ func (r *rig) readStore() (map[event.ID]bool, error) {
 		if err != nil {
 			return nil, err
 		}
-		if stored[e.ID] || e.State != event.Delivered {
-			if e.State == event.Quarantined {
-				continue
-			}
+		switch {
+		case e.State == event.Quarantined:
+		case e.State != event.Delivered || stored[e.ID]:
 			return nil, fmt.Errorf("%s is %s, or is stored twice", e.ID, e.State)
+		default:
+			stored[e.ID] = true
 		}
-		stored[e.ID] = true
 	}
 	stats, err := store.Stats(context.Background())
 	if counted := stats.Inboxes["stripe"].States[event.Delivered].Events; err == nil && counted != int64(len(stored)) {

@@ -19,7 +19,7 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/traffic"
 )
 
-// The faults here do not kill the server, so no event may arrive twice.
+// The server lives through the faults here, and none of them excuses a repeat.
 
 // underLoad starts the server, and repeats a round while events are being sent.
 func (r *rig) underLoad(rounds int, round func(n int)) {
@@ -47,6 +47,7 @@ func TestFailedWritesAndSyncs(t *testing.T) {
 		r.disk.inject(healthy)
 		r.awaitAcknowledged(200)
 	})
+	r.awaitDrained()
 	// What was acknowledged between the failures has to be on the drive itself.
 	r.kill()
 	r.losePower(0)
