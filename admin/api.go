@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/dashboard"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
 )
 
@@ -35,6 +36,9 @@ func NewHandler(engine func() *inbox.Engine) http.Handler {
 			}
 		})
 	}
+	page := dashboard.Handler()
+	mux.Handle("GET /{$}", page)
+	mux.Handle("GET /assets/", page)
 	protection := http.NewCrossOriginProtection()
 	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		answerError(w, fault(http.StatusForbidden, "a page of another site may not change anything here"))

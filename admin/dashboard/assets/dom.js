@@ -73,6 +73,7 @@ function patchChildren(parent, wanted) {
 }
 
 function patchNode(old, node) {
+  if (old.build) return;
   if (node.nodeType === Node.TEXT_NODE) {
     if (old.data !== node.data) old.data = node.data;
     return;
@@ -85,3 +86,13 @@ function patchNode(old, node) {
   if (node.type === "checkbox") Object.assign(old, { checked: node.checked, indeterminate: node.indeterminate });
   patchChildren(old, node);
 }
+
+// An island is built when it enters the page, and patch leaves it alone from
+// then on: it is for content that is costly to draw and looks after itself.
+export const island = (key, build) => Object.assign(h("page-island", { "data-key": key }), { build });
+
+customElements.define("page-island", class extends HTMLElement {
+  connectedCallback() {
+    if (!this.firstChild) this.append(this.build());
+  }
+});
