@@ -14,6 +14,11 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        # It fails the test itself, and returns the refusal only for a closer look.
+        - github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers.mustRefuse
   exclusions:
     presets:
       - std-error-handling

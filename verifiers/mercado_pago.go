@@ -41,15 +41,15 @@ func mercadoPagoScheme(spell func(id string) string) HMAC {
 	return HMAC{
 		Header: "X-Signature", Prefix: "v1=", Separator: ",", SignOnce: true, Timestamp: Timestamp{Prefix: "ts="},
 		Messages: func(r *Request, timestamp string) []Message {
-			manifest := ""
+			var manifest Message
 			for _, pair := range [][2]string{
 				{"id", spell(r.URL.Query().Get("data.id"))}, {"request-id", r.Header.Get("X-Request-Id")}, {"ts", timestamp},
 			} {
 				if pair[1] != "" {
-					manifest += pair[0] + ":" + pair[1] + ";"
+					manifest = append(manifest, []byte(pair[0]+":"+pair[1]+";"))
 				}
 			}
-			return []Message{{[]byte(manifest)}}
+			return []Message{manifest}
 		},
 	}
 }

@@ -121,6 +121,8 @@ func TestFactsOfOtherEvents(t *testing.T) {
 				Version: 1, Deleted: true, OccurredAt: sampleTime}},
 		{"shopify", `{"id":5,"order_id":7}`, []string{"X-Shopify-Topic", "refunds/create", "X-Shopify-Shop-Domain", "s"},
 			event.Facts{Type: "refunds/create", Tenant: "s", Entity: "s/orders/7", Object: "s/refunds/5", OccurredAt: sampleTime}},
+		{"shopify", `{"inventory_item_id":3,"available":1}`, []string{"X-Shopify-Topic", "inventory_levels/update", "X-Shopify-Shop-Domain", "s"},
+			event.Facts{Type: "inventory_levels/update", Tenant: "s", Entity: "s/inventory_items/3", OccurredAt: sampleTime}},
 		{"razorpay", `{"event":"payment.dispute.won","payload":{"payment":{"entity":{"id":"pay_1","order_id":null}},"dispute":{"entity":{"id":"disp_1"}}},"created_at":1}`, nil,
 			event.Facts{Type: "payment.dispute.won", Entity: "pay_1", Object: "disp_1", Version: 1, OccurredAt: sampleTime}},
 		{"chargebee", `{"event_type":"payment_source_deleted","content":{"payment":{"id":"no"},"payment_source":{"id":"pm_1","customer_id":"c","resource_version":5}}}`, nil,

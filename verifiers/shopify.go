@@ -49,13 +49,15 @@ func identifyShopify(r *Request, header func(name string) string) (v Verdict) {
 	v.Type = Join("/", header("Topic"), header("Action"))
 	v.Key = BodyKey(cmp.Or(header("Webhook-Id"), header("Event-Id")), r.Body, v.Tenant, v.Type, header("Handle"))
 
-	var id, orderID, updatedAt string
+	var id, parent, updatedAt string
 	for name, value := range ParseJSON(r.Body).Members() {
 		switch name {
 		case "id":
 			id = value.String()
 		case "order_id":
-			orderID = value.String()
+			parent = Scoped(v.Tenant, "orders", value.String())
+		case "inventory_item_id":
+			parent = Scoped(v.Tenant, "inventory_items", value.String())
 		case "updated_at":
 			updatedAt = value.String()
 		}
@@ -63,7 +65,7 @@ func identifyShopify(r *Request, header func(name string) string) (v Verdict) {
 	// A deletion's body may hold only the id, so the topic gives the kind.
 	kind, action, _ := strings.Cut(v.Type, "/")
 	v.Object, v.Deleted = Scoped(v.Tenant, kind, id), action == "delete"
-	v.Entity = cmp.Or(header("Resource-Id"), Scoped(v.Tenant, "orders", orderID), v.Object)
+	v.Entity = cmp.Or(header("Resource-Id"), parent, v.Object)
 	v.OccurredAt = cmp.Or(ParseTime(header("Triggered-At")), ParseTime(updatedAt))
 	v.Version = VersionAt(ParseTime(updatedAt))
 	if v.Deleted {
