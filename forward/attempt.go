@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -87,7 +88,7 @@ func (r *Route) attempt(e *event.Event, stale bool) (res result) {
 		res.verdict, res.Error = unsent, err.Error()
 	case errors.Is(err, ErrUnreachable):
 		res.verdict, res.Error = unreachable, err.Error()
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || errors.Is(err, os.ErrDeadlineExceeded):
 		res.verdict, res.Error = unanswered, fmt.Sprintf("no answer within %s", r.Timeout)
 	default:
 		res.verdict, res.Error = unanswered, "no answer: "+err.Error()

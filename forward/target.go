@@ -32,7 +32,8 @@ const (
 	// maxIdle exceeds any sensible concurrency; idleTimeout trims the rest.
 	maxIdle = 1024
 	// writeBuffer lets a usual event, with its headers, go in one system call.
-	writeBuffer = 16 << 10
+	writeBuffer      = 16 << 10
+	maxAnswerHeaders = 1 << 20
 )
 
 // ParseTarget reads host:port, http(s)://host[/path] or unix//path.
@@ -41,13 +42,16 @@ func ParseTarget(address string) (Target, error) {
 		if socket == "" {
 			return Target{}, errors.New("a socket needs a path, as in unix//run/app.sock")
 		}
-		return Target{URL: url.URL{Scheme: "http", Host: "localhost"}, Transport: newTransport(socket)}, nil
+		return Target{URL: url.URL{Scheme: "http", Host: "localhost"}, Transport: plainTransport(newTransport(socket))}, nil
 	}
 	parsed, err := parseAddress(address)
 	if err != nil {
 		return Target{}, fmt.Errorf("%w: write host:port, http(s)://host[/path] or unix//path", err)
 	}
-	return Target{URL: *parsed, Transport: newTransport("")}, nil
+	if parsed.Scheme == "https" {
+		return Target{URL: *parsed, Transport: newTransport("")}, nil
+	}
+	return Target{URL: *parsed, Transport: plainTransport(newTransport(""))}, nil
 }
 
 // parseAddress never quotes the address, which may hold a password.
@@ -94,7 +98,7 @@ func newTransport(socket string) *http.Transport {
 		DisableCompression:     true,
 		IdleConnTimeout:        idleTimeout,
 		MaxIdleConnsPerHost:    maxIdle,
-		MaxResponseHeaderBytes: 1 << 20,
+		MaxResponseHeaderBytes: maxAnswerHeaders,
 		TLSHandshakeTimeout:    10 * time.Second,
 		WriteBufferSize:        writeBuffer,
 	}

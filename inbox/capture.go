@@ -15,6 +15,8 @@ const (
 	forwardedFor   = "X-Forwarded-For"
 	forwardedProto = "X-Forwarded-Proto"
 	forwardedHost  = "X-Forwarded-Host"
+	// addedHeaders is those three, and the five that every attempt gets.
+	addedHeaders = 8
 )
 
 // capture returns a request as the app is to get it, and as the provider signed
@@ -35,7 +37,7 @@ func capture(r *http.Request, arrival Arrival, body []byte) (*event.Request, ver
 // endToEnd copies the headers that are meant for the far end, and are not ours
 // to set.
 func endToEnd(header http.Header) http.Header {
-	kept := make(http.Header, len(header)+3)
+	kept := make(http.Header, len(header)+addedHeaders)
 	for name, values := range header {
 		switch name {
 		case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization",

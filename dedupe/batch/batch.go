@@ -2,6 +2,7 @@
 package batch
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ const (
 	// patience is how long a write that nobody awaits looks for company. A commit
 	// of its own would delay the next sender's by as long as it takes.
 	patience = 4 * time.Millisecond
+	maxYields = 8
 )
 
 // Writer passes writes to one goroutine, which commits whatever is waiting.
@@ -96,10 +98,27 @@ func (w *Writer[W]) run() {
 		for group, closed = w.take(group); len(group) > 0; group, closed = w.take(group) {
 			w.commit(group)
 			clear(group)
+			w.gather()
 		}
 		if closed {
 			return
 		}
+	}
+}
+
+// gather lets goroutines that are ready to run add their writes first. On an
+// idle machine that takes no time; on a busy one it makes fewer, larger commits,
+// which is what frees the processor.
+func (w *Writer[W]) gather() {
+	for before, n := -1, 0; n < maxYields; n++ {
+		w.mu.Lock()
+		waiting := len(w.waiting)
+		w.mu.Unlock()
+		if waiting == before {
+			return
+		}
+		before = waiting
+		runtime.Gosched()
 	}
 }
 

@@ -29,6 +29,7 @@ type txn struct {
 	ledgers  map[string]*ledger
 	tickets  map[string][]event.Ticket
 	indexed  map[indexKey]uint64
+	handOff  []handOffChange
 	// merged lists the index's shards that this transaction brings up to date.
 	merged []int
 	// dropped lists the events whose requests are to leave their packs.
@@ -161,6 +162,7 @@ func (s *Store) publish(t *txn, visible bool, failure error) {
 	}
 	s.position = t.position
 	s.recent.publish(t.merged, t.indexed)
+	s.handOff.apply(t.handOff)
 	for inbox, l := range t.ledgers {
 		pauseChanged := l.paused != s.ledgers[inbox].paused
 		if s.ledgers[inbox] = *l; l.empty() {

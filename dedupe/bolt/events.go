@@ -46,7 +46,14 @@ func (t *txn) add(e *event.Event, size int) (dedupe.Added, error) {
 		return 0, err
 	}
 	if first == nil || first.ID != e.ID || first.Key != e.Key {
-		return dedupe.Accepted, t.insert(e, size)
+		if err := t.insert(e, size); err != nil {
+			return 0, err
+		}
+		if e.State == event.Pending && size <= handOffSize {
+			e.Seq = t.position.LastSeq
+			t.handOff = append(t.handOff, handOffChange{e.Seq, e})
+		}
+		return dedupe.Accepted, nil
 	}
 	revived := first.AddCopy(e)
 	t.indexNonces(&first.Event)
@@ -158,7 +165,7 @@ func (t *txn) settle(inbox string, outcome *event.Outcome) error {
 // save stores a record that was read and then changed.
 func (t *txn) save(rec *record) {
 	if shelfOf(&rec.Event) == rec.shelf {
-		t.ledger(rec.Inbox).remove(rec)
+		t.forget(rec)
 	} else {
 		t.unshelve(rec)
 	}
@@ -179,7 +186,15 @@ func (t *txn) shelve(rec *record) {
 
 func (t *txn) unshelve(rec *record) {
 	t.delete(rec.shelf, t.recordKey(rec.Inbox, rec.Seq))
+	t.forget(rec)
+}
+
+// forget takes a record, as it was read, out of what memory knows.
+func (t *txn) forget(rec *record) {
 	t.ledger(rec.Inbox).remove(rec)
+	if rec.shelf == pendingShelf {
+		t.handOff = append(t.handOff, handOffChange{seq: rec.Seq})
+	}
 }
 
 func (t *txn) dropRequest(rec *record) {

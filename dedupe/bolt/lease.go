@@ -108,21 +108,30 @@ func (l *lease) Load(_ context.Context, seq uint64, turn uint32) (e *event.Event
 	if err := l.check(); err != nil {
 		return nil, nil, err
 	}
-	err = l.store.view(func(r *reader) error {
-		rec, err := r.findOn(pendingShelf, l.inbox, seq)
-		if rec == nil || rec.Turn != turn {
-			return cmp.Or(err, dedupe.ErrNotFound)
+	l.store.memory.Lock()
+	e = l.store.handOff.take(seq)
+	l.store.memory.Unlock()
+	err = l.store.view(func(r *reader) (err error) {
+		if e == nil || e.Turn != turn || e.Inbox != l.inbox {
+			if e, err = r.loadPending(l.inbox, seq, turn); err != nil {
+				return err
+			}
 		}
-		e = &rec.Event
-		if versions, err = r.versions(e); err != nil {
-			return err
-		}
-		return r.loadRequest(e)
+		versions, err = r.versions(e)
+		return err
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	return e, versions, nil
+}
+
+func (r *reader) loadPending(inbox string, seq uint64, turn uint32) (*event.Event, error) {
+	rec, err := r.findOn(pendingShelf, inbox, seq)
+	if rec == nil || rec.Turn != turn {
+		return nil, cmp.Or(err, dedupe.ErrNotFound)
+	}
+	return &rec.Event, r.loadRequest(&rec.Event)
 }
 
 func (l *lease) Settle(outcome event.Outcome, urgent bool, done func(error)) {

@@ -53,6 +53,7 @@ type Store struct {
 	// be read under writing.
 	memory  sync.Mutex
 	recent  recentIndex
+	handOff handOff
 	ledgers map[string]ledger
 	leases  map[string]*lease
 	failure error
