@@ -141,7 +141,12 @@ func (in *Inbox) SignatureHeaders() []string {
 	return in.provider.Headers
 }
 
+// wanted keeps an event with no type, such as a batch of several types, since it
+// may hold one that is wanted.
 func (in *Inbox) wanted(eventType string) bool {
+	if eventType == "" {
+		return true
+	}
 	matches := func(pattern string) bool { return event.MatchType(pattern, eventType) }
 	return (len(in.Only) == 0 || slices.ContainsFunc(in.Only, matches)) && !slices.ContainsFunc(in.Except, matches)
 }
