@@ -6,27 +6,44 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/dashboard"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
 )
 
-// NewHandler returns the API, for paths from which the mount's prefix has been
-// stripped. It authenticates nobody. The engine may be nil.
-func NewHandler(engine func() *inbox.Engine) http.Handler {
+// routes maps patterns to what serves them.
+type routes map[string]func(*call) error
+
+var everydayRoutes = routes{
+	"GET /status":                 (*call).status,
+	"GET /failures":               (*call).failures,
+	"GET /events":                 (*call).list,
+	"GET /events/{id}":            (*call).show,
+	"GET /events/{id}/body":       (*call).body,
+	"POST /replay":                (*call).replay,
+	"POST /discard":               (*call).discard,
+	"POST /inboxes/{name}/pause":  func(c *call) error { return c.setPaused(true) },
+	"POST /inboxes/{name}/resume": func(c *call) error { return c.setPaused(false) },
+}
+
+// backupRoutes are for the admin endpoint alone, whose callers can already change
+// the secrets: a backup holds signatures, and an import is not verified.
+var backupRoutes = routes{
+	"GET /backup":  (*call).backup,
+	"POST /import": (*call).importBackup,
+}
+
+// NewHandler returns the API but for backups, for paths from which the mount's
+// prefix has been stripped. It authenticates nobody. The engine may be nil.
+func NewHandler(engine func() *inbox.Engine) http.Handler { return newHandler(engine, nil) }
+
+func newHandler(engine func() *inbox.Engine, more routes) http.Handler {
+	all := maps.Clone(everydayRoutes)
+	maps.Copy(all, more)
 	mux := http.NewServeMux()
-	for pattern, serve := range map[string]func(*call) error{
-		"GET /status":                 (*call).status,
-		"GET /failures":               (*call).failures,
-		"GET /events":                 (*call).list,
-		"GET /events/{id}":            (*call).show,
-		"GET /events/{id}/body":       (*call).body,
-		"POST /replay":                (*call).replay,
-		"POST /discard":               (*call).discard,
-		"POST /inboxes/{name}/pause":  func(c *call) error { return c.setPaused(true) },
-		"POST /inboxes/{name}/resume": func(c *call) error { return c.setPaused(false) },
-	} {
+	for pattern, serve := range all {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := &call{w: w, r: r, engine: engine()}
 			if c.engine == nil {

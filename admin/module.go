@@ -30,7 +30,7 @@ func (Endpoint) CaddyModule() caddy.ModuleInfo {
 
 // Routes implements [caddy.AdminRouter].
 func (Endpoint) Routes() []caddy.AdminRoute {
-	handler := http.StripPrefix(strings.TrimSuffix(Prefix, "/"), NewHandler(ActiveEngine))
+	handler := http.StripPrefix(strings.TrimSuffix(Prefix, "/"), newHandler(ActiveEngine, backupRoutes))
 	return []caddy.AdminRoute{{
 		Pattern: Prefix,
 		Handler: caddy.AdminHandlerFunc(func(w http.ResponseWriter, r *http.Request) error {

@@ -154,6 +154,12 @@ func firstPresent(body []byte, paths []string) string {
 func (e *Engine) queue(c *call, ev *event.Event, reply *verifiers.Reply) RequestOutcome {
 	id, received := ev.ID, ev.ReceivedAt
 	outcome, err := e.add(c.ctx, c.in, ev)
+	for errors.Is(err, dedupe.ErrFull) && e.yieldQuarantine(c.ctx) {
+		outcome, err = e.add(c.ctx, c.in, ev)
+	}
+	if errors.Is(err, dedupe.ErrFull) {
+		e.journal.record(c.in.Name, func(a *activity, now time.Time) { a.LastFull = now })
+	}
 	switch {
 	case errors.Is(err, dedupe.ErrNonceReused):
 		return c.answerRefused(&verifiers.Refusal{Cause: causeReplayed, Detail: err.Error()})

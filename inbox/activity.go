@@ -123,8 +123,13 @@ func (a *activity) request(now time.Time, outcome RequestOutcome) {
 	case Proxied:
 		a.count(now, Traffic{Accepted: 1})
 		a.LastVerified = now
-	case Refused, TooLarge:
+	case Refused:
 		a.count(now, Traffic{Refused: 1})
+	case TooLarge:
+		a.count(now, Traffic{Refused: 1})
+		a.refusal(now, &verifiers.Refusal{
+			Cause: verifiers.Cause(TooLarge), Detail: "the body is larger than max_body, or than the site's request_body allows",
+		})
 	case Unavailable:
 		a.count(now, Traffic{Unavailable: 1})
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -30,7 +31,11 @@ type Engine struct {
 	store   dedupe.Store
 	metrics *Metrics
 	budget  budget
-	journal *journal
+
+	journal    *journal
+	quarantine *quarantine
+	watchman   watchman
+	notifier   notifier
 	// proxying holds the IDs of the calls that are being passed through.
 	proxying sync.Map
 
@@ -58,8 +63,10 @@ type dispatcher struct {
 // them once it has been given a configuration.
 func NewEngine(store dedupe.Store, metrics *Metrics) *Engine {
 	e := &Engine{store: store, metrics: metrics, dispatchers: map[string]*dispatcher{}, endTerm: func() {}, log: zap.NewNop()}
-	e.journal = newJournal(store)
+	e.journal, e.quarantine, e.notifier.notices = newJournal(store), newQuarantine(), make(chan Notice, waitingNotices)
 	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.chores.Go(e.writeQuarantine)
+	e.chores.Go(func() { e.notifier.run(e.ctx) })
 	return e
 }
 
@@ -123,10 +130,12 @@ func (e *Engine) enforce(config *Config) {
 	e.store.SetLimits(config.Limits)
 	e.dispatch(config.Inboxes)
 	e.metrics.watch(e, config)
+	e.quarantine.configure(config)
+	e.notifier.config.Store(config)
 
 	var term context.Context
 	term, e.endTerm = context.WithCancel(e.ctx)
-	for _, chore := range []func(context.Context, *Config){e.warnOfOrphans, e.expire, e.followUp} {
+	for _, chore := range []func(context.Context, *Config){e.warnOfOrphans, e.expire, e.followUp, e.watch, e.tendQuarantines} {
 		e.chores.Go(func() { chore(term, config) })
 	}
 }
@@ -159,6 +168,7 @@ func (e *Engine) Close() error {
 	e.delivering.Wait()
 	e.chores.Wait()
 	e.metrics.unwatch(e)
+	e.shareActivity(context.Background(), time.Now())
 	e.warnOfUndelivered()
 	return e.store.Close()
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/forward"
 )
 
-// quarantineLife is how long a refused request is kept.
-const quarantineLife = 7 * 24 * time.Hour
-
 // Next says in words what will happen to an event, and when.
 func (e *Engine) Next(ctx context.Context, ev *event.Event) string {
 	config, now := e.configOrEmpty(), time.Now()

@@ -199,7 +199,12 @@ func (e *Engine) configOrEmpty() *Config {
 	if config := e.Config(); config != nil {
 		return config
 	}
-	return &Config{Log: zap.NewNop()}
+	return &Config{}
 }
 
-func (e *Engine) logger() *zap.Logger { return e.configOrEmpty().Log }
+// logger is that of the configuration in force, or of the last that was.
+func (e *Engine) logger() *zap.Logger {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.log
+}

@@ -25,6 +25,7 @@ func (e *Engine) refuse(c *call, refusal *verifiers.Refusal) RequestOutcome {
 		}
 	}
 	e.journal.record(c.in.Name, func(a *activity, now time.Time) { a.refusal(now, refusal) })
+	e.keepRefused(c, refusal)
 	return c.answerRefused(refusal)
 }
 
