@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -14,9 +13,10 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/storetest"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/pgtest"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/traffic"
 )
 
-var typicalBody = bytes.Repeat([]byte(`{"object":"invoice"},`), 120)
+var typicalBody = traffic.Event{Number: 1}.Body()
 
 // typicalEvent is 2.5 KB, with a scattered id and an object of its own.
 func typicalEvent() *event.Event {

@@ -32,14 +32,13 @@ const (
 func collectRows(query *pgx.QueuedQuery, into *[]row) {
 	var (
 		seq, stamp, size int64
-		record           pgtype.DriverBytes
-		request          []byte
+		record, request  pgtype.DriverBytes
 	)
 	eachRow(query, []any{&seq, &stamp, &size, &record, &request}, func() {
 		r := row{Event: new(event.Event), stamp: stamp, size: size, requestSize: size - int64(len(record))}
 		err := codec.ReadEvent(record, r.Event)
 		if err == nil && request != nil {
-			r.Request, err = codec.ReadRequest(request)
+			r.Request, err = unpackRequest(request)
 		}
 		if err != nil {
 			r.Event, r.damage = new(event.Event), fmt.Errorf("the event with seq %d: %w", seq, err)

@@ -11,7 +11,7 @@ create table webhook_inbox.events (
 	-- When the event became pending, or when it finished.
 	since       bigint not null,
 	due         bigint not null,
-	-- The bytes of the record and of the request.
+	-- The bytes of the record and of the request, before compression.
 	size        bigint not null,
 	id          uuid not null unique,
 	state       smallint not null,
@@ -27,8 +27,8 @@ create index events_by_state on webhook_inbox.events (state, inbox, seq);
 create index events_pending on webhook_inbox.events (inbox, since) where state = 1;
 create index events_finished on webhook_inbox.events (has_request, since) where state in (2, 4);
 
--- Requests are apart, so that they are written once. Compressing one, or moving
--- it to the TOAST table, would cost the server more than all else that it does.
+-- Requests are apart, so that they are written once. They come compressed with
+-- S2: the server's own compression would cost it more than all else that it does.
 create table webhook_inbox.requests (
 	seq     bigint primary key,
 	request bytea not null
@@ -111,7 +111,7 @@ begin
 end $$;
 
 -- Writes events, each only if it is as the caller last saw it, and returns the
--- seq of each, or zero for one that was not written. The arrays up to requests
+-- seq of each, or zero for one that was not written. The arrays up to announced
 -- have an item for each event. Those that end in _of are positions in them.
 create function webhook_inbox.write_events(
 	writer bigint, new_stamp bigint, all_or_none boolean, inbox_names text[],
@@ -119,12 +119,14 @@ create function webhook_inbox.write_events(
 	-- epoch other than zero is a lease that must still hold.
 	old_seqs bigint[], old_stamps bigint[], old_states smallint[], old_sizes bigint[], epochs bigint[],
 	ids uuid[], inboxes text[], entities bytea[], tenants bytea[], received_ats bigint[],
-	states smallint[], sinces bigint[], dues bigint[], sizes bigint[], has_requests boolean[], records bytea[],
-	announced boolean[], requests bytea[],
-	dropped_request_of bigint[],
+	states smallint[], sinces bigint[], dues bigint[], sizes bigint[], has_requests boolean[],
+	record_ats integer[], record_sizes integer[], announced boolean[],
+	request_of bigint[], request_ats integer[], request_sizes integer[], dropped_request_of bigint[],
 	-- The nonces and versions of a removed event are removed, the others added.
 	nonce_of bigint[], nonce_tokens uuid[], nonce_bodies uuid[],
-	version_of bigint[], version_objects uuid[], version_types bytea[], version_numbers bigint[], version_deleted boolean[]
+	version_of bigint[], version_objects uuid[], version_types bytea[], version_numbers bigint[], version_deleted boolean[],
+	-- Records and requests, which as arrays would be copied several times more.
+	packed bytea
 ) returns bigint[]
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
@@ -162,20 +164,23 @@ begin
 
 	if 0 = any (old_seqs) then
 		insert into webhook_inbox.events (seq, stamp, received_at, since, due, size, id, state, has_request, inbox, entity, tenant, record)
-		select c.seq, new_stamp, c.received_at, c.since, c.due, c.size, c.id, c.state, c.has_request, c.inbox, c.entity, c.tenant, c.record
-		from unnest(written, old_seqs, received_ats, sinces, dues, sizes, ids, states, has_requests, inboxes, entities, tenants, records)
-			c (seq, old_seq, received_at, since, due, size, id, state, has_request, inbox, entity, tenant, record)
+		select c.seq, new_stamp, c.received_at, c.since, c.due, c.size, c.id, c.state, c.has_request, c.inbox, c.entity, c.tenant,
+			substr(packed, c.record_at, c.record_size)
+		from unnest(written, old_seqs, received_ats, sinces, dues, sizes, ids, states, has_requests, inboxes, entities, tenants, record_ats, record_sizes)
+			c (seq, old_seq, received_at, since, due, size, id, state, has_request, inbox, entity, tenant, record_at, record_size)
 		where c.seq <> 0 and c.old_seq = 0;
 
 		insert into webhook_inbox.requests (seq, request)
-		select * from (select unnest(written) as seq, unnest(requests) as request) c where c.seq <> 0 and c.request is not null;
+		select written[c.n], substr(packed, c.at, c.size) from unnest(request_of, request_ats, request_sizes) c (n, at, size)
+		where written[c.n] <> 0;
 	end if;
 
 	if 0 <> any (old_seqs) then
 		update webhook_inbox.events e
-		set stamp = new_stamp, since = c.since, due = c.due, size = c.size, state = c.state, has_request = c.has_request, record = c.record
-		from unnest(written, old_seqs, sinces, dues, sizes, states, has_requests, records)
-			c (seq, old_seq, since, due, size, state, has_request, record)
+		set stamp = new_stamp, since = c.since, due = c.due, size = c.size, state = c.state, has_request = c.has_request,
+			record = substr(packed, c.record_at, c.record_size)
+		from unnest(written, old_seqs, sinces, dues, sizes, states, has_requests, record_ats, record_sizes)
+			c (seq, old_seq, since, due, size, state, has_request, record_at, record_size)
 		where e.seq = c.seq and c.seq = c.old_seq and c.seq <> 0 and c.state <> 0;
 	end if;
 

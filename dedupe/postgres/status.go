@@ -87,7 +87,7 @@ func (s *Store) SetPaused(ctx context.Context, inbox string, paused bool) error 
 func (s *Store) SwapNote(ctx context.Context, name, value string) (string, error) {
 	var previous []byte
 	err := s.change(ctx, func(b *pgx.Batch) {
-		b.Queue(`select pg_advisory_xact_lock(hashtext('webhook_inbox.notes'))`)
+		b.Queue(`select pg_advisory_xact_lock(hashtext('webhook_inbox.notes'), hashtext($1::bytea::text))`, []byte(name))
 		scanRow(b.Queue(`delete from webhook_inbox.notes where name = $1 returning value`, []byte(name)), &previous)
 		if value != "" {
 			b.Queue(`insert into webhook_inbox.notes values ($1, $2)`, []byte(name), []byte(value))
