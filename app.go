@@ -68,8 +68,13 @@ type App struct {
 	// handlers holds the JSON of the first handler with each name.
 	handlers map[string]string
 
-	// engine is set by Start. settled is closed once it has been, or never will be.
+	// placements are the handlers that deliver through routes.
+	placements []placement
+
+	// engine is set by Start, and loaded once every other app has started too.
+	// settled is closed when the load has succeeded or failed.
 	engine  *inbox.Engine
+	loaded  bool
 	settled chan struct{}
 	settle  func()
 }
@@ -124,6 +129,11 @@ func (a *App) register(ctx caddy.Context, h *Handler) (*inbox.Inbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	server = cmp.Or(server, new(caddyhttp.Server))
+	if len(h.ToRoutes) > 0 {
+		a.placements = append(a.placements, placement{h, server})
+	}
 	if first, taken := a.handlers[h.name()]; taken {
 		if first != string(written) {
 			return nil, errNameTaken
@@ -137,8 +147,6 @@ func (a *App) register(ctx caddy.Context, h *Handler) (*inbox.Inbox, error) {
 	if window := a.config.Limits.DedupeWindow; settings.Verify.Tolerance > window {
 		return nil, fmt.Errorf("tolerance is longer than dedupe_window (%s), so an old request could be sent again as new: shorten one or lengthen the other", window)
 	}
-	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	server = cmp.Or(server, new(caddyhttp.Server))
 	if len(h.ToRoutes) > 0 {
 		target, err := newRoutesTarget(ctx, server, h)
 		if err != nil {
@@ -177,8 +185,7 @@ func (e pooledEngine) Destruct() error { return e.Close() }
 
 // Start opens the store, unless the configuration before this one has.
 func (a *App) Start() error {
-	defer a.settle()
-	if err := a.Store.checkDurable(); err != nil {
+	if err := errors.Join(checkRoots(a.placements), a.Store.checkDurable()); err != nil {
 		return err
 	}
 	pooled, _, err := engines.LoadOrNew(a.location, func() (caddy.Destructor, error) {
@@ -202,6 +209,8 @@ type onLoaded struct{ app *App }
 
 func (l onLoaded) Handle(context.Context, caddy.Event) error {
 	l.app.engine.Apply(l.app.config)
+	l.app.loaded = true
+	l.app.settle()
 	return nil
 }
 
@@ -228,20 +237,36 @@ func (a *App) Cleanup() error {
 // Engine returns the running engine, for the admin API.
 func (a *App) Engine() *inbox.Engine { return a.engine }
 
-// awaitEngine returns nil if the app does not start.
-func (a *App) awaitEngine(ctx context.Context) *inbox.Engine {
+// await returns the engine and the inbox that are to take a request, or no engine.
+// A site answers before its configuration has loaded. Should that fail, nothing
+// would deliver what it stored, so the one that goes on running takes the request.
+func (a *App) await(ctx context.Context, in *inbox.Inbox) (*inbox.Engine, *inbox.Inbox) {
+	if !a.awaitSettled(ctx) {
+		return nil, in
+	}
+	if a.loaded {
+		return a.engine, in
+	}
+	module, _ := caddy.ActiveContext().AppIfConfigured(appName)
+	if running, ok := module.(*App); ok && running.config.Inboxes[in.Name] != nil {
+		return running.engine, running.config.Inboxes[in.Name]
+	}
+	return nil, in
+}
+
+func (a *App) awaitSettled(ctx context.Context) bool {
 	select {
-	case <-a.settled:
-		return a.engine
+	case <-a.settled: // without a timer, which nearly no request needs
+		return true
 	default:
 	}
 	select {
 	case <-a.settled:
-		return a.engine
+		return true
 	case <-time.After(startWait):
 	case <-ctx.Done():
 	}
-	return nil
+	return false
 }
 
 var (

@@ -146,15 +146,15 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 // ServeHTTP implements [caddyhttp.MiddlewareHandler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	ctx := r.Context()
-	engine := h.app.awaitEngine(ctx)
+	engine, in := h.app.await(ctx, h.inbox)
 	original := ctx.Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
 	arrival := inbox.Arrival{Method: original.Method, URL: original.URL}
 	arrival.ClientIP, _ = caddyhttp.GetVar(ctx, caddyhttp.ClientIPVarKey).(string)
 	arrival.TrustedProxy, _ = caddyhttp.GetVar(ctx, caddyhttp.TrustedProxyVarKey).(bool)
-	if h.inbox.TakesBuyer(arrival.Method) {
+	if in.TakesBuyer(arrival.Method) {
 		status := inbox.StatusUnconfirmed
 		if engine != nil {
-			status = engine.Confirm(h.inbox, r, arrival)
+			status = engine.Confirm(in, r, arrival)
 		}
 		inbox.SetStatus(r.Header, status)
 		return next.ServeHTTP(w, r)
@@ -163,7 +163,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		inbox.AnswerUnavailable(w, "the inbox has not started")
 		return nil
 	}
-	engine.Accept(h.inbox, w, r, arrival)
+	engine.Accept(in, w, r, arrival)
 	return nil
 }
 

@@ -69,6 +69,33 @@ func varsBefore(h *Handler, routes caddyhttp.RouteList) (met []siteVars, found b
 	return met, false
 }
 
+// placement is where a handler stands.
+type placement struct {
+	handler *Handler
+	server  *caddyhttp.Server
+}
+
+// checkRoots refuses handlers that share a name but not a `root`: the events of
+// both would run the first one's scripts.
+func checkRoots(placements []placement) error {
+	byName := map[string][]string{}
+	for _, p := range placements {
+		var roots []string
+		met, _ := varsBefore(p.handler, p.server.Routes)
+		for _, site := range met {
+			if root, ok := (*site.vars)["root"].(string); ok {
+				roots = append(roots, root)
+			}
+		}
+		name := p.handler.name()
+		if first, taken := byName[name]; taken && !slices.Equal(first, roots) {
+			return fmt.Errorf("inbox %q: another inbox has this name and another `root`: give each its own, with `name`", name)
+		}
+		byName[name] = roots
+	}
+	return nil
+}
+
 // RoundTrip returns when the request's context ends even if a handler does not,
 // as FastCGI's will not once it has connected.
 func (t *routesTransport) RoundTrip(attempt *http.Request) (*http.Response, error) {
