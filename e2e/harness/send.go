@@ -17,10 +17,11 @@ import (
 // Secret is what a [Sender] signs with by default. It is also valid for Standard Webhooks.
 const Secret = "whsec_ZTJlLXNpZ25pbmctc2VjcmV0LTAxMjM0"
 
-// Client follows no redirects, and keeps connections for many senders at once.
+// Client follows no redirects. It keeps no connections, since a reload would close
+// them under a request, and one that is yet to be used holds up a stop.
 var Client = &http.Client{
 	Timeout:       process.Patience,
-	Transport:     &http.Transport{MaxIdleConnsPerHost: 128},
+	Transport:     &http.Transport{DisableKeepAlives: true},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -91,7 +92,7 @@ func (c *Caddy) Reload(caddyfile string) error {
 	}
 	r.Header = http.Header{"Content-Type": {"text/caddyfile"}, "Cache-Control": {"must-revalidate"}}
 	answer, err := callAdmin(r)
-	if err != nil {
+	if err := errors.Join(err, c.AwaitHandOver()); err != nil {
 		return err
 	}
 	// Caddy has already answered 200 if it had warnings to give before it failed.
@@ -99,6 +100,15 @@ func (c *Caddy) Reload(caddyfile string) error {
 		return fmt.Errorf("reloading: %s", failure)
 	}
 	return c.Configure(caddyfile)
+}
+
+// AwaitHandOver waits out the end of a reload. Caddy closes the old listeners only
+// after it has answered, and resets any connection that is queued on them.
+func (c *Caddy) AwaitHandOver() error {
+	if !Poll(func() bool { return listeners(c.Port) <= 1 && listeners(c.AdminPort) <= 1 }) {
+		return errors.New("a reload has left an old listener open")
+	}
+	return nil
 }
 
 // AdminGet returns the body of the admin endpoint's 200.

@@ -5,3 +5,5 @@ package process
 import "syscall"
 
 func endWithParent() *syscall.SysProcAttr { return nil }
+
+func listeners(int) int { return 0 }

@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/testenv"
+)
+
+func TestHandlersThatDoNotAnswerAreAFailure(t *testing.T) {
+	t.Parallel()
+	app := harness.StartApp(t)
+	for name, c := range map[string]struct{ handlers, logged string }{
+		"a matcher that misses": {"reverse_proxy /elsewhere " + app.Addr, "no handler"},
+		"an empty handle":       {"handle {\nheader X-Seen 1\n}", "no handler"},
+		"abort":                 {"abort", "abort"},
+		"error":                 {"error 500", "500"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rigOf(t, "stripe", harness.StartApp(t), site(inbox("stripe", "{\n"+c.handlers+"\n}"), "respond 200"))
+			r.WaitLogs(2, r.Accepted(evt("evt_1")), "attempt failed", c.logged)
+			equal(t, "pending", r.Metric("events", "state=pending"), 1)
+			r.configure()
+			r.delivered(1)
+		})
+	}
+}
+
+func TestHandlersRewriteProxyAndMeetOutages(t *testing.T) {
+	t.Parallel()
+	app := harness.NewApp(t)
+	r := rigOf(t, "stripe", app, site(inbox("stripe", "{\nrewrite /hook /api/stripe\nreverse_proxy "+app.Addr+"\n}", "backoff 1h 1h")))
+	e := padded(1 << 20)
+	id := r.Caddy.Sender("stripe", "/hook?t=7").Accepted(e)
+	r.WaitLog("the app is down")
+	app.Up()
+	got := r.delivered(1)[0]
+	equal(t, "the request", got.URI+" "+got.InboxID()+" "+string(got.Body), "/api/stripe?t=7 "+id+" "+string(e.Body))
+	equal(t, "Content-Length", got.ContentLength, 1<<20)
+	equal(t, "signed", signedWith(got, harness.Secret), true)
+}
+
+// frontController records each request, and misbehaves once as the event's id asks.
+const frontController = `<?php
+$body = file_get_contents('php://input');
+$id = json_decode($body)->id;
+preg_match('/t=(\d+),v1=(\w+)/', $_SERVER['HTTP_STRIPE_SIGNATURE'], $signature);
+$signed = hash_equals(hash_hmac('sha256', "$signature[1].$body", '` + harness.Secret + `'), $signature[2]);
+file_put_contents(__DIR__ . "/$id.json", json_encode(array_map('strval', $_SERVER) + ['SIGNED' => $signed ? 'yes' : 'no']));
+if ($_SERVER['HTTP_WEBHOOK_INBOX_ATTEMPT'] === '1') {
+    if ($id === 'hang') sleep(3600);
+    if ($id === 'throw') throw new Exception('the database is down');
+    if ($id === 'redirect') header('Location: /login');
+    if ($id === 'crash') exec('kill -9 ' . getmypid());
+    if ($id === 'cut') { echo str_repeat('x', 10000); flush(); exec('kill -9 ' . getmypid()); }
+}
+echo 'thanks';
+`
+
+// startPHP runs php-fpm on an address, until the test ends.
+func startPHP(t *testing.T, addr string) {
+	fpm := testenv.Program(t, "php-fpm", "/usr/sbin/php-fpm8.4", "/usr/sbin/php-fpm8.3", "/usr/sbin/php-fpm8.2")
+	config := filepath.Join(t.TempDir(), "fpm.conf")
+	harness.Check(t, os.WriteFile(config, fmt.Appendf(nil, "error_log = %s.log\n[www]\nlisten = %s\npm = static\npm.max_children = 4\n", config, addr), 0o600))
+	server := harness.Serve(t, exec.Command(fpm, "--nodaemonize", "--allow-to-run-as-root", "--no-php-ini", "-d", "display_errors=0", "--fpm-config", config), addr)
+	t.Cleanup(func() { harness.Check(t, server.Stop()) }) // a kill would leave its workers
+}
+
+// seenByPHP returns $_SERVER for an event's latest attempt.
+func seenByPHP(t *testing.T, root, id string) (server map[string]string) {
+	t.Helper()
+	recorded, err := os.ReadFile(filepath.Join(root, id+".json"))
+	harness.Check(t, err)
+	harness.Check(t, json.Unmarshal(recorded, &server))
+	return server
+}
+
+func TestPHPFindsItsRoot(t *testing.T) {
+	t.Parallel()
+	addr := harness.FreeAddr(t)
+	startPHP(t, addr)
+	c := harness.Start(t, site())
+	root := filepath.Dir(c.WriteFile("public/index.php", frontController))
+	php := "php_fastcgi " + addr + "\n"
+	hook := inbox("stripe", "{\n"+php+"}")
+	for id, directives := range map[string]string{
+		"site":     "root * {$DIR}/public\n" + hook + php + "file_server",
+		"relative": "root public\n" + hook,
+		"matched":  "root /hook {$DIR}/public\nroot /other/* /other\nroot * /elsewhere\n" + hook,
+		"handle":   "root * /elsewhere\nhandle /other/* {\nroot * /other\n}\nhandle {\nroot * {$DIR}/public\n" + hook + "}",
+		"route":    "root * {$DIR}/public\nroute {\n" + hook + "}",
+		"own":      "root * /elsewhere\n" + inbox("stripe", "{\nroot * {$DIR}/public\n"+php+"}"),
+	} {
+		c.Reload(site(directives))
+		req := c.Sender("stripe", "/hook?t=7").Request(evt(id))
+		req.Host = "shop.example"
+		inboxID := harness.Do(t, req).ID()
+		c.WaitDrained()
+		server := seenByPHP(t, root, id)
+		for name, want := range map[string]string{
+			"SIGNED": "yes", "REQUEST_METHOD": "POST", "REQUEST_URI": "/hook?t=7", "QUERY_STRING": "t=7", "SCRIPT_NAME": "/index.php",
+			"HTTP_HOST": "shop.example", "REMOTE_ADDR": "127.0.0.1", "CONTENT_TYPE": "application/json", "HTTP_WEBHOOK_INBOX_ID": inboxID,
+		} {
+			equal(t, id+": "+name, server[name], want)
+		}
+	}
+}
+
+func TestAFaultInPHPCostsOneAttempt(t *testing.T) {
+	t.Parallel()
+	addr := harness.FreeAddr(t)
+	c := harness.Start(t, site("root * {$DIR}/public", inbox("stripe", "{\nphp_fastcgi "+addr+"\n}", "timeout 3s")))
+	stripe := c.Sender("stripe", "/hook")
+	early := stripe.Accepted(evt("early"))
+	c.WaitLog("the app is down")
+	startPHP(t, addr)
+	c.WaitLog(early, "attempt failed", "404")
+	root := filepath.Dir(c.WriteFile("public/index.php", frontController))
+	c.WaitDrained()
+
+	for _, id := range strings.Fields("hang throw redirect crash cut") {
+		stripe.Accepted(evt(id))
+		c.WaitDrained()
+		equal(t, "the last attempt after "+id, seenByPHP(t, root, id)["HTTP_WEBHOOK_INBOX_ATTEMPT"], "2")
+	}
+	stripe.Accepted(padded(5 << 20))
+	c.WaitDrained()
+	equal(t, "a large body is signed", seenByPHP(t, root, fmt.Sprint("evt_", 5<<20))["SIGNED"], "yes")
+	c.Stop() // although a worker still hangs
+}
+
+func TestOneNameCannotStandForTwoRoots(t *testing.T) {
+	t.Parallel()
+	hook := inbox("github", "{\nphp_fastcgi "+harness.FreeAddr(t)+"\n}")
+	sites := func(secondRoot string) string {
+		return harness.Config{
+			Site: "root * /srv/shop\n" + hook,
+			Rest: "http://staging.localhost:{$PORT} {\nbind 127.0.0.1\nroot * " + secondRoot + "\n" + hook + "}",
+		}.String()
+	}
+	c := harness.Start(t, sites("/srv/shop"))
+	contains(t, fmt.Sprint(c.TryReload(sites("/srv/staging"))), "github", "another `root`", "`name`")
+}
