@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"hash/maphash"
-	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/codec"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/throttle"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
 
@@ -113,10 +113,10 @@ func (q *quarantine) configure(config *Config) {
 
 var laneSeed = maphash.MakeSeed()
 
-// clientOf names who sent a request. One IPv6 host has a whole /64 to choose from.
+// clientOf names who sent a request: an address, or the network of an IPv6 one.
 func clientOf(ip string) string {
-	if address, err := netip.ParseAddr(ip); err == nil && address.Unmap().Is6() {
-		return netip.PrefixFrom(address, 64).Masked().String()
+	if network := throttle.Network(ip); network.Addr().Is6() {
+		return network.String()
 	}
 	return ip
 }

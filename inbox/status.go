@@ -24,10 +24,12 @@ type Status struct {
 // StoreStatus describes the store.
 type StoreStatus struct {
 	// Error says why it cannot be read, or why its latest write failed.
-	Error     string `json:"error,omitempty"`
-	LiveBytes int64  `json:"live_bytes"`
-	DiskBytes int64  `json:"disk_bytes"`
-	MaxSize   int64  `json:"max_size,omitempty"`
+	Error string `json:"error,omitempty"`
+	// Unreadable is set if every count in the status is missing, and not zero.
+	Unreadable bool  `json:"unreadable,omitempty"`
+	LiveBytes  int64 `json:"live_bytes"`
+	DiskBytes  int64 `json:"disk_bytes"`
+	MaxSize    int64 `json:"max_size,omitempty"`
 }
 
 // Health is an inbox's condition in a word.
@@ -126,7 +128,7 @@ func (e *Engine) Status(ctx context.Context) Status {
 		Store: StoreStatus{LiveBytes: s.stats.LiveBytes, DiskBytes: s.stats.DiskBytes, MaxSize: s.config.Limits.MaxSize},
 	}
 	if s.failure != nil {
-		status.Store.Error = s.failure.Error()
+		status.Store.Error, status.Store.Unreadable = s.failure.Error(), s.unreadable != nil
 		status.Alarms = slices.Insert(status.Alarms, 0, storeAlarm(s.failure, s.now))
 	}
 	status.OK = len(status.Alarms) == 0

@@ -168,3 +168,9 @@ func (r *reader) readEnding() error {
 	}
 	return nil
 }
+
+// Starts reports whether r starts as a backup does, of whichever version.
+func Starts(r io.Reader) bool {
+	start, _ := io.ReadAll(io.LimitReader(r, int64(len(title))))
+	return string(start) == title
+}

@@ -62,7 +62,7 @@ func New(perClient, total Rate) *Limiter {
 
 // Take asks for one action for the client with this IP address.
 func (l *Limiter) Take(clientIP string, now time.Time) Verdict {
-	slot := maphash.Comparable(l.seed, network(clientIP)) % slots
+	slot := maphash.Comparable(l.seed, Network(clientIP)) % slots
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	whole := l.clients[slot]
@@ -76,8 +76,8 @@ func (l *Limiter) Take(clientIP string, now time.Time) Verdict {
 	return Allowed
 }
 
-// network is what one client controls: an IPv4 address, or an IPv6 /64.
-func network(clientIP string) netip.Prefix {
+// Network is what one client controls: an IPv4 address, or an IPv6 /64.
+func Network(clientIP string) netip.Prefix {
 	address, _ := netip.ParseAddr(clientIP) // clients with no address count as one
 	address = address.Unmap()
 	prefix, _ := address.Prefix(min(address.BitLen(), 64))

@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
+)
+
+type devFlags struct {
+	sendFlags
+	to, signWith []string
+	port         uint16
+	address      string
+}
+
+func devCommand() *cobra.Command {
+	var flags devFlags
+	cmd := &cobra.Command{
+		Use:   "dev PROVIDER --secret SECRET --to ADDRESS",
+		Short: "Runs one inbox on localhost, for development",
+		Long: `Runs one inbox on localhost with no Caddyfile, and prints a line for each event,
+duplicate, refusal and attempt. It takes webhooks on any path, and passes the path on.
+Its store is temporary: events are gone when it stops.
+
+The other commands and the dashboard work with it. If another Caddy has the admin
+endpoint's usual port, it takes a free one and says which.`,
+		Example: `  caddy inbox dev stripe --secret "$(stripe listen --print-secret)" --to localhost:3000
+  stripe listen --forward-to localhost:8080/webhooks/stripe
+
+  caddy inbox dev github --secret s3cret --to http://localhost:3000/hooks --port 9000`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cmd.SilenceUsage = true
+			return flags.run(cmd, args[0])
+		},
+	}
+	set := cmd.Flags()
+	set.StringArrayVarP(&flags.secrets, "secret", "s", nil, "the provider's signing secret; {env.NAME} and {file.PATH} work")
+	set.StringArrayVar(&flags.to, "to", nil, "the app: a port, host:port, a URL or unix//path")
+	set.Uint16VarP(&flags.port, "port", "p", 8080, "the port to take webhooks on; 0 is any free one")
+	set.StringVar(&flags.address, "address", "", "where to serve the API and the dashboard (default: $CADDY_ADMIN, or localhost:2019)")
+	set.StringArrayVarP(&flags.options, "option", "o", nil, "one of the provider's options, as NAME=VALUE; repeatable")
+	set.StringArrayVar(&flags.signWith, "sign-with", nil, "also sign each attempt with this secret, by Standard Webhooks")
+	return cmd
+}
+
+func (f *devFlags) run(cmd *cobra.Command, providerName string) error {
+	provider, err := verifiers.Lookup(providerName)
+	if err != nil {
+		return err
+	}
+	handler, err := f.handler(provider)
+	if err != nil {
+		return err
+	}
+	listen, err := claim(net.JoinHostPort("127.0.0.1", strconv.Itoa(int(f.port))))
+	if err != nil {
+		return fmt.Errorf("%w: choose another port, with --port", err)
+	}
+	adminAddress, err := f.adminAddress()
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "webhook-inbox-dev-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	interrupted, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	out := cmd.OutOrStdout()
+	caddy.RegisterModule(&devLog{lines: &devLines{out: out}})
+	if err := caddy.Load(devConfig(handler, listen, adminAddress, dir), true); err != nil {
+		return errors.New(loadPreamble.ReplaceAllString(err.Error(), ""))
+	}
+	_, port, _ := net.SplitHostPort(listen)
+	fmt.Fprintf(out, "Taking %s webhooks at http://localhost:%s, on any path, for %s.\n", provider.Name, port, strings.Join(handler.To, " or "))
+	fmt.Fprintf(out, "Dashboard: http://%s%s\n", adminAddress, admin.Prefix)
+	if adminAddress != caddy.DefaultAdminListen {
+		fmt.Fprintf(out, "Other `caddy inbox` commands need --address %s.\n", adminAddress)
+	}
+	fmt.Fprintln(out, "Events are kept until you press Ctrl-C.")
+	<-interrupted.Done()
+	// An attempt may be held at a breakpoint, and nothing here is worth waiting for.
+	return nil
+}
+
+// loadPreamble is how Caddy says where in a configuration, which nobody here has
+// written, a mistake lies.
+var loadPreamble = regexp.MustCompile(`^.*provision http\.handlers\.webhook_inbox: (inbox "[^"]*": )?`)
+
+// claim returns the address, with any port 0 filled in, if it is free. Caddy would
+// share a port with another Caddy, and each would get half of the requests.
+func claim(address string) (string, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	host, _, _ := net.SplitHostPort(address)
+	return net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)), nil
+}
+
+func (f *devFlags) adminAddress() (string, error) {
+	if f.address != "" {
+		return claim(f.address)
+	}
+	if address, err := claim(caddy.DefaultAdminListen); err == nil {
+		return address, nil
+	}
+	return claim("localhost:0")
+}
+
+// devHandler is the part of the HTTP handler's JSON that the flags set.
+type devHandler struct {
+	Handler  string              `json:"handler"`
+	Provider string              `json:"provider"`
+	Secrets  []string            `json:"secrets"`
+	To       []string            `json:"to"`
+	SignWith []string            `json:"sign_with"`
+	Options  map[string][]string `json:"options"`
+	// A fixed handler should get its event within moments, and one that is
+	// stopped at a breakpoint should not get it twice.
+	BackoffMax string `json:"backoff_max"`
+	Timeout    string `json:"timeout"`
+}
+
+func (f *devFlags) handler(provider *verifiers.Provider) (*devHandler, error) {
+	if len(f.to) == 0 {
+		return nil, errors.New("add --to, with the app's address, as in --to localhost:3000")
+	}
+	config, err := f.config(provider)
+	if err != nil {
+		return nil, err
+	}
+	h := &devHandler{
+		Handler: "webhook_inbox", Provider: provider.Name, Secrets: config.Secrets, Options: config.Options,
+		SignWith: f.signWith, BackoffMax: "10s", Timeout: "10m",
+	}
+	for _, to := range f.to {
+		if _, err := strconv.ParseUint(to, 10, 16); err == nil {
+			to = "localhost:" + to
+		}
+		h.To = append(h.To, to)
+	}
+	return h, nil
+}
+
+func devConfig(handler *devHandler, listen, adminAddress, dir string) []byte {
+	// Plain data always encodes.
+	handlerJSON, _ := json.Marshal(handler)
+	quote := func(text string) []byte { quoted, _ := json.Marshal(text); return quoted }
+	return fmt.Appendf(nil, `{
+		"admin": {"listen": %s, "config": {"persist": false}},
+		"storage": {"module": "file_system", "root": %s},
+		"logging": {"logs": {"default": {"level": "DEBUG", "writer": {"output": "discard"}, "core": {"module": %q}}}},
+		"apps": {
+			"webhook_inbox": {"store": {"bolt": %s}},
+			"http": {"servers": {"dev": {"listen": [%s], "automatic_https": {"disable": true}, "routes": [{"handle": [%s]}]}}}
+		}
+	}`, quote(adminAddress), quote(dir), devLogName, quote(filepath.Join(dir, "inbox.db")), quote(listen), handlerJSON)
+}
