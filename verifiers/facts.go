@@ -117,8 +117,14 @@ func (j JSON) Items() iter.Seq[JSON] {
 // Splice returns a copy of the body with other JSON text in this value's place.
 // The value must exist, and have been reached by plain paths from that body.
 func (j JSON) Splice(body []byte, replacement []byte) []byte {
-	start := int(uintptr(unsafe.Pointer(unsafe.StringData(j.value.Raw))) - uintptr(unsafe.Pointer(unsafe.SliceData(body))))
-	return slices.Concat(body[:start], replacement, body[start+len(j.value.Raw):])
+	start, end := j.span(body)
+	return slices.Concat(body[:start], replacement, body[end:])
+}
+
+// span returns where the value lies in the body, on the terms of [JSON.Splice].
+func (j JSON) span(body []byte) (start, end int) {
+	start = int(uintptr(unsafe.Pointer(unsafe.StringData(j.value.Raw))) - uintptr(unsafe.Pointer(unsafe.SliceData(body))))
+	return start, start + len(j.value.Raw)
 }
 
 // SignedKey is the key of an event whose id the signature covers. With no id,
@@ -145,11 +151,20 @@ func BodyKey(id string, body []byte, scope ...string) event.Key {
 // batch with the same keys, is found by its first id, and keeps the facts that
 // all its events share. If an event has no key, the body's hash is the key.
 func Batch(body []byte, items iter.Seq[JSON], identify func(JSON) event.Facts) event.Facts {
+	return batchOf(body, func(yield func(event.Facts) bool) {
+		for item := range items {
+			if !yield(identify(item)) {
+				return
+			}
+		}
+	})
+}
+
+func batchOf(body []byte, events iter.Seq[event.Facts]) event.Facts {
 	var batch event.Facts
 	keys := sha256.New()
 	count, keyed := 0, true
-	for item := range items {
-		facts := identify(item)
+	for facts := range events {
 		digest := event.Digest(facts.Key.EventID, facts.Key.Variant)
 		keys.Write(digest[:])
 		keyed = keyed && !facts.Key.IsZero()

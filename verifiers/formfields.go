@@ -1,0 +1,63 @@
+package verifiers
+
+import (
+	"bytes"
+	"iter"
+	"mime"
+	"net/url"
+)
+
+// formField is a field of a form, and where its value lies in the body. The
+// standard parsers give no positions, and a field must be rewritten in place.
+type formField struct {
+	name       string
+	start, end int
+}
+
+// formFields yields the fields of a URL-encoded or multipart form, in order.
+// Values are left as they are written.
+func formFields(r *Request) iter.Seq[formField] {
+	if _, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); params["boundary"] != "" {
+		return multipartFields(r.Body, params["boundary"])
+	}
+	return func(yield func(formField) bool) {
+		start := 0
+		for pair := range bytes.SplitSeq(r.Body, []byte("&")) {
+			if escaped, _, ok := bytes.Cut(pair, []byte("=")); ok {
+				name, _ := url.QueryUnescape(string(escaped)) // What cannot be decoded has no name.
+				if !yield(formField{name, start + len(escaped) + 1, start + len(pair)}) {
+					return
+				}
+			}
+			start += len(pair) + 1
+		}
+	}
+}
+
+func multipartFields(body []byte, boundary string) iter.Seq[formField] {
+	delimiter := []byte("\r\n--" + boundary)
+	return func(yield func(formField) bool) {
+		start := 0
+		for part := range bytes.SplitSeq(body, delimiter) {
+			if head, value, ok := bytes.Cut(part, []byte("\r\n\r\n")); ok {
+				if end := start + len(part); !yield(formField{partName(head), end - len(value), end}) {
+					return
+				}
+			}
+			start += len(part) + len(delimiter)
+		}
+	}
+}
+
+func partName(head []byte) string {
+	// Far above any real one. Parsing parameters costs many times their length.
+	const longestLine = 4096
+	for line := range bytes.Lines(head) {
+		name, value, _ := bytes.Cut(line, []byte(":"))
+		if len(line) <= longestLine && bytes.EqualFold(name, []byte("Content-Disposition")) {
+			_, params, _ := mime.ParseMediaType(string(value)) // What cannot be parsed has no name.
+			return params["name"]
+		}
+	}
+	return ""
+}

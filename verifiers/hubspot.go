@@ -1,0 +1,122 @@
+package verifiers
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+func init() {
+	Register(Provider{
+		Name:    "hubspot",
+		Methods: []string{http.MethodPost, http.MethodGet},
+		Headers: []string{hubSpotScheme.Header, hubSpotLegacyHeader},
+		New: func(c Config) (Verifier, error) {
+			v, err := hubSpotScheme.Build(c)
+			return hubSpot{v, c.Secrets}, err
+		},
+		Doc: Doc{
+			Secret: "the app's client secret",
+			Key:    "every event of the batch, less its `attemptNumber`; a workflow's webhook has none",
+			SDK:    "npm `@hubspot/api-client`",
+			Vector: true,
+			Note:   "A card's GET and a custom workflow action are passed straight to the app, whose answer goes back to HubSpot. " + publicURLNote,
+		},
+		Sample: Sample{
+			ID: "100000000001", Type: "contact.propertyChange",
+			Header: map[string]string{hubSpotLegacyHeader + "-Version": "v1"},
+			Body: `[{"eventId":<id>,"subscriptionId":12345,"portalId":62515,"appId":54321,"occurredAt":<millis>,"subscriptionType":"<type>",` +
+				`"attemptNumber":0,"objectId":123,"propertyName":"lifecyclestage","propertyValue":"customer"}]`,
+		},
+	})
+}
+
+const hubSpotLegacyHeader = "X-Hubspot-Signature"
+
+// hubSpotUnescaper undoes the only escapes that HubSpot decodes before it signs a URL.
+var hubSpotUnescaper = strings.NewReplacer(
+	"%3A", ":", "%2F", "/", "%3F", "?", "%40", "@", "%21", "!", "%24", "$",
+	"%27", "'", "%28", "(", "%29", ")", "%2A", "*", "%2C", ",", "%3B", ";",
+)
+
+var hubSpotScheme = HMAC{
+	Header: "X-Hubspot-Signature-V3", Encoding: Base64,
+	Timestamp: Timestamp{Header: "X-Hubspot-Request-Timestamp", Format: UnixMillis, Tolerance: 5 * time.Minute},
+	Messages: func(r *Request, timestamp string) []Message {
+		return []Message{{[]byte(r.Method + hubSpotUnescaper.Replace(r.URL.String())), r.Body, []byte(timestamp)}}
+	},
+	Hint: publicURLHint, Identify: identifyHubSpot,
+}
+
+type hubSpot struct {
+	*HMACVerifier
+	secrets []string
+}
+
+// Verify takes a v1 or v2 signature only from a request that has no v3.
+func (h hubSpot) Verify(ctx context.Context, r *Request) (Verdict, error) {
+	signature := Hex.Decode(r.Header.Get(hubSpotLegacyHeader))
+	if h.Carries(r) || signature == nil {
+		return h.HMACVerifier.Verify(ctx, r)
+	}
+	// Those are plain hashes, which anyone can extend, though never to valid JSON.
+	if len(r.Body) > 0 && !json.Valid(r.Body) {
+		return Verdict{}, Refuse(Malformed, "the request has only a v1 or v2 signature, and its body is not JSON")
+	}
+	for _, secret := range h.secrets {
+		if hmac.Equal(signature, hubSpotLegacySum(r, secret)) {
+			return identify(identifyHubSpot, r, SecretID(secret))
+		}
+	}
+	return Verdict{}, mismatch(hubSpotLegacyHeader, publicURLHint(nil))
+}
+
+// Sign makes the older signature too, which is the one that HubSpot's SDK checks by default.
+func (h hubSpot) Sign(r *Request, secretID uint32) error {
+	secret := h.secrets[max(0, slices.IndexFunc(h.secrets, func(secret string) bool { return SecretID(secret) == secretID }))]
+	r.Header.Set(hubSpotLegacyHeader, Hex.Encode(hubSpotLegacySum(r, secret)))
+	return h.HMACVerifier.Sign(r, secretID)
+}
+
+func hubSpotLegacySum(r *Request, secret string) []byte {
+	digest := sha256.New()
+	digest.Write([]byte(secret))
+	if r.Header.Get(hubSpotLegacyHeader+"-Version") == "v2" || r.Method != http.MethodPost {
+		digest.Write([]byte(r.Method + r.URL.String()))
+	}
+	digest.Write(r.Body)
+	return digest.Sum(nil)
+}
+
+func identifyHubSpot(r *Request) (v Verdict, _ error) {
+	switch body := ParseJSON(r.Body); {
+	case r.Method == http.MethodGet || body.At("callbackId").Exists():
+		v.Action = Proxy
+	case body.At("0.eventId").Exists():
+		v.Facts = Batch(r.Body, body.Items(), hubSpotFacts)
+	default:
+		// A workflow sends the same body each time that a record is enrolled.
+		v.Type = "workflow"
+	}
+	return v, nil
+}
+
+func hubSpotFacts(item JSON) (facts event.Facts) {
+	// HubSpot says that eventId is not unique.
+	facts.Key = keyWithout(item.Text("eventId"), []byte(item.Raw()), "attemptNumber")
+	facts.Type, facts.Tenant, facts.OccurredAt = item.Text("subscriptionType", "eventType"), item.Text("portalId"), item.Time("occurredAt")
+	kind, _, _ := strings.Cut(facts.Type, ".")
+	facts.Entity = Scoped(facts.Tenant, kind, item.Text("objectTypeId"), item.Text("objectId"))
+	// An event holds one property, so only a later change to that one makes it stale.
+	if facts.Entity != "" {
+		facts.Object, facts.Version = Scoped(facts.Entity, item.Text("propertyName")), VersionAt(facts.OccurredAt)
+	}
+	return facts
+}

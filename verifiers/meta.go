@@ -1,0 +1,146 @@
+package verifiers
+
+import (
+	"context"
+	"crypto/sha1"
+	"crypto/subtle"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+)
+
+func init() {
+	Register(Provider{
+		Name:    "meta",
+		Aliases: []string{"whatsapp", "messenger", "instagram", "facebook"},
+		Methods: []string{http.MethodPost, http.MethodGet},
+		Headers: []string{"X-Hub-Signature-256", "X-Hub-Signature"},
+		Options: []Option{{Name: "verify_token", Usage: "TOKEN", Secret: true}},
+		New: func(c Config) (Verifier, error) {
+			v, err := metaScheme.Build(c)
+			return meta{v, c.Options["verify_token"]}, err
+		},
+		Doc: Doc{
+			Secret: "the app secret",
+			Key:    "every message, status or change of the batch",
+			Note:   "To subscribe the URL, add `verify_token TOKEN` with the verify token that you type into Meta's form.",
+		},
+		Sample: Sample{
+			ID: "wamid.SAMPLE100000000001", Type: "whatsapp_business_account.messages",
+			Body: `{"object":"<kind>","entry":[{"id":"102290129340398","changes":[{"field":"<action>","value":{"messaging_product":"whatsapp",` +
+				`"metadata":{"display_phone_number":"15550100001","phone_number_id":"106540352242922"},` +
+				`"messages":[{"from":"15550100002","id":"<id>","timestamp":"<unix>","type":"text","text":{"body":"Hello"}}]}}]}]}`,
+		},
+	})
+}
+
+var metaScheme = HMAC{
+	Header: "X-Hub-Signature-256", Prefix: "sha256=",
+	Echoes:   []HMAC{{Header: "X-Hub-Signature", Prefix: "sha1=", Hash: sha1.New}},
+	Hint:     func([]string) string { return "use the app secret, not the verify token or an access token" },
+	Identify: identifyMeta,
+}
+
+type meta struct {
+	*HMACVerifier
+	verifyTokens []string
+}
+
+func (m meta) Verify(ctx context.Context, r *Request) (Verdict, error) {
+	if r.Method != http.MethodGet {
+		return m.HMACVerifier.Verify(ctx, r)
+	}
+	// No refusal here is WrongSecret, which would have the URL and its token kept in quarantine.
+	query := r.URL.Query()
+	if query.Get("hub.mode") != "subscribe" {
+		return Verdict{}, Refuse(NoSignature, "the request is a GET, but not Meta's request to subscribe")
+	}
+	given := event.Digest(query.Get("hub.verify_token"))
+	if !slices.ContainsFunc(m.verifyTokens, func(token string) bool {
+		known := event.Digest(token)
+		return subtle.ConstantTimeCompare(given[:], known[:]) == 1
+	}) {
+		return Verdict{}, Refuse(NoSignature, "the request to subscribe has no known token: set `verify_token` to the one in Meta's form")
+	}
+	return Verdict{Action: Answer, Reply: TextReply(query.Get("hub.challenge"))}, nil
+}
+
+func identifyMeta(r *Request) (v Verdict, _ error) {
+	body := ParseJSON(r.Body)
+	object := body.Text("object")
+	var updates []event.Facts
+	for entry := range body.At("entry").Items() {
+		account := entry.Text("id")
+		for _, facts := range metaUpdates(entry) {
+			if facts.Key.IsZero() {
+				return Verdict{Facts: event.Facts{Type: Join(".", object, facts.Type), Tenant: account}}, nil
+			}
+			facts.Key.Variant = Join("/", object, account, facts.Key.Variant)
+			facts.Type, facts.Tenant = Join(".", object, facts.Type), account
+			facts.Entity, facts.Object = Scoped(account, facts.Entity), Scoped(account, facts.Object)
+			updates = append(updates, facts)
+		}
+	}
+	v.Facts = batchOf(r.Body, slices.Values(updates))
+	return v, nil
+}
+
+// metaUpdates returns what an entry holds. The entry's own time is when it was
+// sent, so it is part of a key only where nothing else tells two changes apart.
+func metaUpdates(entry JSON) (updates []event.Facts) {
+	sent := entry.Text("time")
+	for name, items := range entry.Members() {
+		for item := range items.Items() {
+			if name == "changes" {
+				updates = append(updates, metaChange(item, sent)...)
+				continue
+			}
+			updates = append(updates, event.Facts{
+				Key: metaKey(item.Text("message.mid"), item, name, sent), Type: strings.Clone(name),
+				Entity: item.Text("sender.id"), OccurredAt: item.Time("timestamp"),
+			})
+		}
+	}
+	if updates == nil {
+		updates = append(updates, event.Facts{Key: metaKey("", entry, "", sent)})
+	}
+	return updates
+}
+
+// metaKey gives no key to an update that has no time at all, as it can happen twice.
+func metaKey(id string, update JSON, kind, sent string) event.Key {
+	switch {
+	case update.At("timestamp").Exists():
+		return BodyKey(id, []byte(update.Raw()), kind)
+	case sent != "" || strings.Contains(update.Raw(), `"timestamp"`):
+		return BodyKey(id, []byte(update.Raw()), kind, sent)
+	}
+	return event.Key{}
+}
+
+func metaChange(change JSON, sent string) (updates []event.Facts) {
+	field, value := change.Text("field"), change.At("value")
+	if field == "messages" && !value.At("errors").Exists() {
+		number := value.Text("metadata.phone_number_id")
+		for message := range value.At("messages").Items() {
+			// A message that came as "unsupported" can come again, whole, under its id.
+			key := SignedKey(message.Text("id"), []byte(message.Raw()))
+			key.Variant = Join("/", key.Variant, number, message.Text("type"), message.Text("timestamp"))
+			updates = append(updates, event.Facts{Key: key, Type: field, Entity: message.Text("from"), OccurredAt: message.Time("timestamp")})
+		}
+		// Sent, delivered and read share the message's id.
+		for status := range value.At("statuses").Items() {
+			id, recipient, at := status.Text("id"), status.Text("recipient_id"), status.Time("timestamp")
+			updates = append(updates, event.Facts{
+				Key: BodyKey(id, []byte(status.Raw()), number), Type: field, Entity: recipient, OccurredAt: at,
+				Object: Scoped(recipient, status.Text("recipient_participant_id"), id), Version: VersionAt(at),
+			})
+		}
+	}
+	if updates == nil {
+		updates = append(updates, event.Facts{Key: metaKey("", change, field, sent), Type: field, OccurredAt: ParseTime(sent)})
+	}
+	return updates
+}

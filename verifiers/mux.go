@@ -1,0 +1,35 @@
+package verifiers
+
+import (
+	"strings"
+	"time"
+)
+
+func init() {
+	Register(Provider{
+		Name:    "mux",
+		Headers: []string{"Mux-Signature"},
+		New: HMAC{
+			Header: "Mux-Signature", Prefix: "v1=", Separator: ",",
+			Timestamp: Timestamp{Prefix: "t=", Tolerance: 5 * time.Minute},
+			Signed:    "<timestamp>.<body>",
+			Identify:  identifyMux,
+		}.New,
+		Doc: Doc{Secret: "the webhook's signing secret", Key: "`id`", SDK: "npm `@mux/mux-node`", Vector: true},
+		Sample: Sample{
+			ID: "3a56ac3d-33da-4366-855b-100000000001", Type: "video.asset.ready",
+			Body: `{"type":"<type>","id":"<id>","created_at":"<time>","object":{"type":"asset","id":"sampleAsset"},` +
+				`"environment":{"name":"Production","id":"sampleEnvironment"},"data":{"id":"sampleAsset","status":"ready"},"attempts":[]}`,
+		},
+	})
+}
+
+func identifyMux(r *Request) (v Verdict, _ error) {
+	body := ParseJSON(r.Body)
+	v.Key, v.Type, v.OccurredAt = SignedKey(body.Text("id"), r.Body), body.Text("type"), body.Time("created_at")
+	v.Tenant, v.Entity = body.Text("environment.id"), body.Text("data.asset_id", "object.id")
+	// The data is the snapshot, and may be a part of the object, as a track is of an asset.
+	v.Object, v.Version = body.Text("data.id"), VersionAt(v.OccurredAt)
+	v.Deleted = v.Object != "" && strings.HasSuffix(v.Type, ".deleted")
+	return v, nil
+}

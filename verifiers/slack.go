@@ -1,0 +1,81 @@
+package verifiers
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"time"
+)
+
+func init() {
+	Register(Provider{
+		Name:    "slack",
+		Headers: []string{slackScheme.Header},
+		New: func(c Config) (Verifier, error) {
+			v, err := slackScheme.Build(c)
+			return slack{v}, err
+		},
+		Doc: Doc{
+			Secret: "the app's signing secret",
+			Key:    "`event_id`, app and workspace",
+			SDK:    "npm `@slack/bolt`",
+			Vector: true,
+			Note: "Commands and interactions are passed straight to the app, whose answer goes back to Slack. " +
+				"If the app discards requests that have `X-Slack-Retry-Num`, take that out: a retry gets through only if the first try never arrived.",
+		},
+		Sample: Sample{
+			ID: "Ev100000000001", Type: "app_mention",
+			Body: `{"type":"event_callback","team_id":"T0SAMPLE","api_app_id":"A0SAMPLE","event_id":"<id>","event_time":<unix>,` +
+				`"event":{"type":"<type>","user":"U0SAMPLE","channel":"C0SAMPLE","text":"Hello","ts":"<unix>.000100","event_ts":"<unix>.000100"}}`,
+		},
+	})
+}
+
+var slackScheme = HMAC{
+	Header: "X-Slack-Signature", Prefix: "v0=",
+	Timestamp: Timestamp{Header: "X-Slack-Request-Timestamp", Tolerance: 5 * time.Minute},
+	Signed:    "v0:<timestamp>:<body>",
+	Hint:      func([]string) string { return "use the app's signing secret, not its client secret or a token" },
+	Identify:  identifySlack,
+}
+
+type slack struct{ *HMACVerifier }
+
+func (s slack) Verify(ctx context.Context, r *Request) (Verdict, error) {
+	if isSlackProbe(r.Body) {
+		return Verdict{Action: Answer, Reply: TextReply("")}, nil
+	}
+	return s.HMACVerifier.Verify(ctx, r)
+}
+
+// isSlackProbe recognises the check of a command's certificate, which may be unsigned.
+func isSlackProbe(body []byte) bool {
+	const longest = 256
+	if len(body) > longest {
+		return false
+	}
+	form, err := url.ParseQuery(string(body))
+	form.Del("token")
+	return err == nil && len(form) == 1 && form.Get("ssl_check") == "1"
+}
+
+// identifySlack goes by the body, since the content type is unsigned.
+func identifySlack(r *Request) (v Verdict, _ error) {
+	body := ParseJSON(r.Body)
+	if !body.Exists() {
+		form, _ := url.ParseQuery(string(r.Body)) // What cannot be decoded has no type.
+		v.Action, v.Type = Proxy, cmp.Or(form.Get("command"), ParseJSON([]byte(form.Get("payload"))).Text("type"))
+		return v, nil
+	}
+	if body.Text("type") == "url_verification" {
+		return Verdict{Action: Answer, Reply: TextReply(body.Text("challenge"))}, nil
+	}
+	inner := body.At("event")
+	v.Tenant = body.Text("team_id")
+	v.Key = SignedKey(body.Text("event_id"), r.Body)
+	v.Key.Variant = cmp.Or(v.Key.Variant, Join("/", body.Text("api_app_id"), v.Tenant))
+	v.Type = cmp.Or(inner.Text("type"), body.Text("type"))
+	v.Entity = Scoped(v.Tenant, inner.Text("channel", "channel.id", "channel_id", "item.channel", "user", "user.id"))
+	v.OccurredAt = body.Time("event.event_ts", "event_time")
+	return v, nil
+}
