@@ -21,6 +21,7 @@ func init() {
 		Doc: Doc{
 			Secret: "the HTTP webhook signing key",
 			Key:    "the event's `id` and `timestamp`; for inbound mail, every field but the signature",
+			SDK:    "Go `mailgun-go`",
 			Note: "Mailgun signs a token, not the event. A token that comes again with another body is refused, and so is one more than a day old. " +
 				"Each attempt has a new `timestamp`, `token` and `signature` in its body.",
 		},

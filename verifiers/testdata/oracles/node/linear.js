@@ -1,4 +1,4 @@
 exports.verify = async ({ body, headers, secret }) => {
   const { LinearWebhookClient } = await import('@linear/sdk/webhooks');
-  return new LinearWebhookClient(secret).verify(Buffer.from(body), headers['linear-signature'], JSON.parse(body).webhookTimestamp);
+  return new LinearWebhookClient(secret).verify(Buffer.from(body), headers['linear-signature']);
 };

@@ -1,0 +1,145 @@
+package verifiers
+
+import (
+	"bytes"
+	"fmt"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// formRequests returns the fields, as name and value, in both kinds of form.
+func formRequests(t testing.TB, fields ...string) (encoded, multi *Request) {
+	values := url.Values{}
+	var body bytes.Buffer
+	parts := multipart.NewWriter(&body)
+	for field := range slices.Chunk(fields, 2) {
+		values.Add(field[0], field[1])
+		if err := parts.WriteField(field[0], field[1]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := parts.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return bareRequest(t, "POST", "", values.Encode(), "Content-Type", FormType),
+		bareRequest(t, "POST", "", body.String(), "Content-Type", parts.FormDataContentType())
+}
+
+func TestMailgunInboundMail(t *testing.T) {
+	s := subjectNamed(t, "mailgun")
+	mail := func(token, text string) []*Request {
+		timestamp := UnixSeconds.Format(time.Now())
+		encoded, multi := formRequests(t, "token", token, "Message-Id", "<1@example.com>", "body-plain", text,
+			"timestamp", timestamp, "signature", hexHMAC(s.Secrets[0], timestamp+token))
+		return []*Request{encoded, multi}
+	}
+	const text = "Hello\r\n\r\n--\r\n&token=mine"
+	for i, r := range mail("first", text) {
+		v := mustAccept(t, s.verifier(t), r)
+		if v.Type != "inbound" || v.Key.EventID != "<1@example.com>" {
+			t.Errorf("got %+v", v)
+		}
+		if retry := mustAccept(t, s.verifier(t), mail("second", text)[i]); retry.Key != v.Key || retry.Nonce == v.Nonce {
+			t.Errorf("a retry is %+v, the first %+v", retry, v)
+		}
+		if other := mustAccept(t, s.verifier(t), mail("third", "Bye")[i]); other.Key == v.Key {
+			t.Errorf("two mails share the key %v", v.Key)
+		}
+
+		r.Now = r.Now.Add(72 * time.Hour)
+		s.sign(t, r, s.Secrets[1])
+		app, err := http.NewRequestWithContext(t.Context(), r.Method, r.URL.String(), bytes.NewReader(r.Body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		app.Header = r.Header
+		token := app.FormValue("token")
+		if app.FormValue("body-plain") != text || len(token) != 50 || app.FormValue("signature") != hexHMAC(s.Secrets[1], UnixSeconds.Format(r.Now)+token) {
+			t.Errorf("the app got %v", app.Form)
+		}
+	}
+}
+
+func TestMailgunNonceIsAllThatIsSigned(t *testing.T) {
+	s := subjectNamed(t, "mailgun")
+	timestamp := UnixSeconds.Format(time.Now())
+	split := func(timestampEnd, token string) *Request {
+		return bareRequest(t, "POST", "", fmt.Sprintf(`{"signature":{"timestamp":%q,"token":%q,"signature":%q}}`,
+			timestamp+timestampEnd, token, hexHMAC(s.Secrets[0], timestamp+"123abc")))
+	}
+	// With three more digits, the time reads as the same second in milliseconds.
+	if a, b := mustAccept(t, s.verifier(t), split("", "123abc")), mustAccept(t, s.verifier(t), split("123", "abc")); a.Nonce != b.Nonce {
+		t.Errorf("one signature has the nonces %q and %q", a.Nonce, b.Nonce)
+	}
+}
+
+func TestMailgunSubaccount(t *testing.T) {
+	s := subjectNamed(t, "mailgun")
+	own, parent := s.Secrets[0], s.Secrets[1]
+	timestamp := UnixSeconds.Format(time.Now())
+	r := bareRequest(t, "POST", "", fmt.Sprintf(`{"signature":{"timestamp":%q,"token":"t","signature":%q,"parent-signature":%q}}`,
+		timestamp, hexHMAC(own, timestamp+"t"), hexHMAC(parent, timestamp+"t")))
+	secretID := mustAccept(t, s.verifier(t, parent), r).SecretID
+	if err := s.verifier(t, parent, own).(Signer).Sign(r, secretID); err != nil {
+		t.Fatal(err)
+	}
+	seal := ParseJSON(r.Body).At("signature")
+	signed := seal.Text("timestamp") + seal.Text("token")
+	if seal.Text("signature") != hexHMAC(own, signed) || seal.Text("parent-signature") != hexHMAC(parent, signed) {
+		t.Errorf("the app got %s", r.Body)
+	}
+}
+
+// FuzzFormFields wants the fields of any bytes in order and in bounds, and those
+// of a form from the standard library as they were written.
+func FuzzFormFields(f *testing.F) {
+	f.Add("a b", "c\r\n\r\n--d&e=f")
+	f.Add("token", "--b\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--b--")
+	f.Fuzz(func(t *testing.T, name, value string) {
+		for _, contentType := range []string{FormType, "multipart/form-data; boundary=b"} {
+			end := 0
+			for field := range formFields(bareRequest(t, "POST", "", value, "Content-Type", contentType)) {
+				if field.start < end || field.end < field.start || field.end > len(value) {
+					t.Fatalf("%+v after %d, in %d bytes", field, end, len(value))
+				}
+				end = field.end
+			}
+		}
+		if len(name) > 100 || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }) {
+			return
+		}
+		encoded, multi := formRequests(t, name, value)
+		for r, want := range map[*Request]string{encoded: url.QueryEscape(value), multi: value} {
+			fields := slices.Collect(formFields(r))
+			if len(fields) != 1 || fields[0].name != name || string(r.Body[fields[0].start:fields[0].end]) != want {
+				t.Errorf("%+v in %q", fields, r.Body)
+			}
+		}
+	})
+}
+
+func FuzzMailgunSeal(f *testing.F) {
+	s := subjectNamed(f, "mailgun")
+	v := s.verifier(f)
+	f.Add(s.signed(f, SampleEvent{}).Body)
+	f.Add([]byte(`{"signature":{"timestamp":1,"token":"\"","signature":{},"parent-signature":"`))
+	f.Add([]byte("timestamp=&token=1&token=2&signature="))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		r := s.unsigned(t, SampleEvent{Body: body})
+		if _, err := v.Verify(t.Context(), r); err != nil && AsRefusal(err) == nil {
+			t.Fatal(err)
+		}
+		before := bytes.Clone(body)
+		if v.(Signer).Sign(r, 0) == nil && !ParseJSON(body).Exists() {
+			mustAccept(t, v, r)
+		}
+		if !bytes.Equal(body, before) {
+			t.Error("Sign wrote to the body")
+		}
+	})
+}
