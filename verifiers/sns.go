@@ -89,17 +89,12 @@ type snsMessage map[string]string
 // parseSNSMessage refuses what another parser might read differently: the
 // signature covers the values, not the bytes that the app gets.
 func parseSNSMessage(body []byte) (snsMessage, bool) {
-	// Twice what SNS sends.
-	const mostMembers = 32
-	if !json.Valid(body) {
+	object := ParseJSON(body)
+	if !json.Valid(body) || !object.Unambiguous() {
 		return nil, false
 	}
-	message, names := snsMessage{}, []string{}
-	for name, value := range ParseJSON(body).Members() {
-		if len(names) == mostMembers || slices.ContainsFunc(names, func(seen string) bool { return strings.EqualFold(seen, name) }) {
-			return nil, false
-		}
-		names = append(names, name)
+	message := snsMessage{}
+	for name, value := range object.Members() {
 		if strings.HasPrefix(value.Raw(), `"`) {
 			message[name] = value.String()
 		}

@@ -174,8 +174,9 @@ func identifyTwilio(r *Request) (v Verdict, _ error) {
 	v.Reply, v.Key = twilioReply, BodyKey(sid, []byte(fields.Encode()))
 	v.Tenant, v.Entity = fields.Get("AccountSid"), cmp.Or(v.Entity, fields.Get("CallSid"), sid)
 	v.OccurredAt = ParseTime(fields.Get("Timestamp"))
+	// Voice writes its times as mail does.
 	if at, err := time.Parse(time.RFC1123Z, fields.Get("Timestamp")); err == nil {
-		v.OccurredAt = ParseTime(UnixSeconds.Format(at))
+		v.OccurredAt = ParseTime(RFC3339.Format(at))
 	}
 	return v, nil
 }
