@@ -24,7 +24,9 @@ const (
 
 	// buyerWait is the longest that a page is held up. The work goes on without it.
 	buyerWait = 5 * time.Second
-	// maxReturns bounds that work while the store hangs or fails.
+	// buyerLookup leaves time to put a claim on disk before the buyer is let go.
+	buyerLookup = 4 * time.Second
+	// maxReturns bounds the returns under way while the store hangs or fails.
 	maxReturns = 2000
 	// storeRetry is the wait before a statement is offered to a failing store again.
 	storeRetry = time.Second
@@ -65,7 +67,7 @@ func (e *Engine) Confirm(in *Inbox, r *http.Request, arrival Arrival) string {
 	verdict, err := in.wallet.Verify(r.Context(), &signed)
 	switch {
 	case err != nil:
-		b.refuse(err)
+		b.refuse(err, signed)
 	case in.wallet.returns.Add(1) > maxReturns:
 		in.wallet.returns.Add(-1)
 		b.warn("a payment was not checked, since too many others are waiting for the store", verdict.Claim.Payment, nil)
@@ -103,12 +105,17 @@ func (b *buyer) warn(message string, p verifiers.Payment, err error) {
 	b.in.floodLog.Warn(message, zap.String("event_id", p.ID), zap.String("client_ip", b.came.ClientIP), zap.Error(err))
 }
 
-func (b *buyer) refuse(err error) {
+func (b *buyer) refuse(err error, signed verifiers.Request) {
 	refusal := verifiers.AsRefusal(err)
 	if refusal == nil || refusal.Cause == verifiers.NoSignature {
 		b.tell(StatusUnconfirmed, Unconfirmed) // a plain visit to the page
 		return
 	}
+	// The query has the statement. The buyer's cookies are not ours to keep.
+	kept := deliveryTo(b.came)
+	kept.Method, kept.URI, kept.ClientIP = signed.Method, b.came.URI, b.came.ClientIP
+	b.engine.keepRefused(&call{in: b.in, clientIP: kept.ClientIP, request: &kept, signed: signed}, refusal)
+	b.engine.recordRefusal(b.in, refusal)
 	b.in.logRefusal(refusal, b.came.ClientIP)
 	b.tell(StatusUnconfirmed, Refused)
 }
@@ -126,7 +133,7 @@ func (b *buyer) confirm(ctx context.Context, claim *verifiers.Claim) {
 		b.tell(StatusUnconfirmed, Unconfirmed)
 		return
 	case throttle.Allowed:
-		statement, err = b.in.wallet.lookUp(ctx, claim.Payment)
+		statement, err = b.engine.lookUp(ctx, b.in, claim.Payment, buyerLookup)
 	}
 	switch {
 	case err == nil:
@@ -166,20 +173,18 @@ func (b *buyer) keep(ctx context.Context, p verifiers.Payment, s *verifiers.Stat
 	log.Error("cannot store a confirmed payment just now", zap.Error(err))
 	for err != nil {
 		// The quota is no passing fault, and waiting for it would hold places that payments need.
-		if errors.Is(err, errClaimQuota) || !pause(ctx, storeRetry) {
+		if errors.Is(err, errClaimQuota) || !sleep(ctx, storeRetry) {
 			log.Error("a confirmed payment was never stored: unless the app has registered it, register it now", zap.Error(err))
 			return
 		}
-		_, err = b.engine.keepStatement(ctx, b.in, p, s, b.came)
+		err = b.engine.keepLateStatement(ctx, b.in, p, s, b.came)
 	}
 }
 
-// pause reports whether ctx lasted for the whole wait.
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
+// releaseReturn stores what a quarantined return says, now that it has passed.
+func (e *Engine) releaseReturn(ctx context.Context, in *Inbox, claim *verifiers.Claim, came *event.Request) error {
+	if claim.Signed == nil {
+		return verifiers.Refuse(verifiers.NoSignature, "it is from when this inbox had another provider")
 	}
+	return e.keepLateStatement(ctx, in, claim.Payment, claim.Signed, came)
 }

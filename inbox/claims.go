@@ -94,6 +94,7 @@ func (e *Engine) register(c *call) RequestOutcome {
 			refusal = *found
 		}
 		refusal.Detail = "a POST to this route registers a payment, and must be signed with sign_with: " + refusal.Detail
+		e.recordRefusal(c.in, &refusal)
 		return c.answerRefused(&refusal)
 	}
 	// Our deliveries have the same signature, and may have lost our own headers on the way.
@@ -170,6 +171,15 @@ func (e *Engine) keepStatement(ctx context.Context, in *Inbox, p verifiers.Payme
 		_ = e.changeClaims(ctx, in, claims, removeClaim)
 	}
 	return outcome, err
+}
+
+// keepLateStatement is keepStatement where no request is left to count the outcome.
+func (e *Engine) keepLateStatement(ctx context.Context, in *Inbox, p verifiers.Payment, s *verifiers.Statement, came *event.Request) error {
+	outcome, err := e.keepStatement(ctx, in, p, s, came)
+	if err == nil {
+		e.journal.record(in.Name, func(a *activity, now time.Time) { a.request(now, outcome) })
+	}
+	return err
 }
 
 func removeClaim(*event.Event) dedupe.Change { return dedupe.Remove }

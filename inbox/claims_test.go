@@ -249,6 +249,19 @@ func TestPaymentOutlastsAFailingOrHangingStore(t *testing.T) {
 	})
 }
 
+func TestClaimsOfASilentProviderAreOnDiskBeforeThePage(t *testing.T) {
+	inKhaltiShop(t, func(s *khaltiShop) {
+		settings := s.in.Settings
+		settings.Verify.Client = wallettest.Client(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+		var err error
+		if s.in, err = New(settings, zap.NewNop()); err != nil {
+			s.Fatal(err)
+		}
+		s.visit("192.0.2.1", "A", StatusUnconfirmed)
+		s.holds(event.Claim, "A unchecked")
+	})
+}
+
 func TestOnlyTheOwnerFollowsUpAndIdlesWithoutWriting(t *testing.T) {
 	inKhaltiShop(t, func(s *khaltiShop) {
 		s.Apply(&Config{Inboxes: map[string]*Inbox{"khalti": s.in}, Log: zap.NewNop()})

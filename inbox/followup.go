@@ -31,10 +31,14 @@ const (
 	listingShare = 20
 )
 
-func (w *wallet) lookUp(ctx context.Context, p verifiers.Payment) (*verifiers.Statement, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+func (e *Engine) lookUp(ctx context.Context, in *Inbox, p verifiers.Payment, timeout time.Duration) (*verifiers.Statement, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return w.Resolve(ctx, p)
+	statement, err := in.wallet.Resolve(ctx, p)
+	if refusal := verifiers.AsRefusal(err); refusal != nil {
+		e.recordRefusal(in, refusal) // a wrong key raises the same alarm as a wrong secret
+	}
+	return statement, err
 }
 
 // followUp looks up the claims of the inboxes that this node owns, until ctx ends.
@@ -50,7 +54,7 @@ func (e *Engine) followUp(ctx context.Context, config *Config) {
 
 func (e *Engine) followUpInbox(ctx context.Context, in *Inbox) {
 	tick := min(max(in.Policy.BackoffMin, time.Second/20), time.Second)
-	for wait := tick; pause(ctx, wait); {
+	for wait := tick; sleep(ctx, wait); {
 		if wait = tick; !e.Dispatching()[in.Name].Owner {
 			continue
 		}
@@ -114,13 +118,12 @@ func (e *Engine) followClaims(ctx context.Context, in *Inbox, claims []*event.Ev
 // followClaim makes one lookup, and settles, drops or puts off the claim.
 func (e *Engine) followClaim(ctx context.Context, in *Inbox, claim *event.Event, now time.Time) error {
 	began, unchecked := time.Now(), claimKind(claim.Type) == uncheckedClaim
-	payment, statement, err := in.wallet.resolveClaim(ctx, claim)
+	payment, statement, err := e.resolveClaim(ctx, in, claim)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if err == nil && statement.Final {
-		_, err := e.keepStatement(ctx, in, payment, statement, claim.Request)
-		return err
+		return e.keepLateStatement(ctx, in, payment, statement, claim.Request)
 	}
 	if err == nil && unchecked {
 		if _, err := e.keepClaim(ctx, in, openClaim, payment, claim.Request); err == nil {
@@ -154,14 +157,14 @@ func (e *Engine) followClaim(ctx context.Context, in *Inbox, claim *event.Event,
 	})
 }
 
-func (w *wallet) resolveClaim(ctx context.Context, claim *event.Event) (verifiers.Payment, *verifiers.Statement, error) {
+func (e *Engine) resolveClaim(ctx context.Context, in *Inbox, claim *event.Event) (verifiers.Payment, *verifiers.Statement, error) {
 	if claim.Request == nil {
 		return verifiers.Payment{}, nil, verifiers.ErrUnknownPayment
 	}
-	payment, err := w.ParsePayment(claim.Request.Body)
+	payment, err := in.wallet.ParsePayment(claim.Request.Body)
 	if err != nil {
 		return payment, nil, errors.New("the claim is from when this inbox had another provider")
 	}
-	statement, err := w.lookUp(ctx, payment)
+	statement, err := e.lookUp(ctx, in, payment, lookupTimeout)
 	return payment, statement, err
 }

@@ -141,6 +141,9 @@ func (e *Engine) release(ctx context.Context, in *Inbox, held *event.Event) (err
 	if err != nil || verdict.Action != verifiers.Queue {
 		return err // the moment for a handshake, or for a call, has passed
 	}
+	if verdict.Claim != nil {
+		return e.releaseReturn(ctx, in, verdict.Claim, req)
+	}
 	req.Proof = ""
 	if verdict.Key.IsZero() {
 		// A crash, or a second node, must not make two events of one request.

@@ -24,9 +24,14 @@ func (e *Engine) refuse(c *call, refusal *verifiers.Refusal) RequestOutcome {
 				"%s, but it has the signature header of %s: check which URL that provider was given", refusal.Detail, others)}
 		}
 	}
-	e.journal.record(c.in.Name, func(a *activity, now time.Time) { a.refusal(now, refusal) })
+	e.recordRefusal(c.in, refusal)
 	e.keepRefused(c, refusal)
 	return c.answerRefused(refusal)
+}
+
+// recordRefusal counts toward the alarm, and the causes that an operator is shown.
+func (e *Engine) recordRefusal(in *Inbox, refusal *verifiers.Refusal) {
+	e.journal.record(in.Name, func(a *activity, now time.Time) { a.refusal(now, refusal) })
 }
 
 // answerRefused tells the operator why, and the sender only what kind of fault it is.

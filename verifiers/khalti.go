@@ -28,7 +28,7 @@ var khaltiStages = paymentStages{
 	"completed": stagePaid, "partially refunded": stagePartlyRefunded, "refunded": stageRefunded,
 }
 
-var errKhaltiKey = errors.New("the secret key was refused by Khalti: copy it again, and for a test key set `api_url https://dev.khalti.com`")
+var errKhaltiKey = Refuse(WrongSecret, "the secret key was refused by Khalti: copy it again, and for a test key set `api_url https://dev.khalti.com`")
 
 type khalti struct {
 	keys []string

@@ -20,7 +20,7 @@ type Resolver interface {
 	// is also the form of [Payment.JSON]. Its error says what the app should send.
 	ParsePayment(body []byte) (Payment, error)
 	// Resolve asks the provider. It returns [ErrUnknownPayment] if that has no
-	// such payment. Errors hold no secret.
+	// such payment, and a [*Refusal] if it refuses our key. Errors hold no secret.
 	Resolve(ctx context.Context, p Payment) (*Statement, error)
 }
 

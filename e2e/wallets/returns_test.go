@@ -1,9 +1,12 @@
 package wallets
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -147,14 +150,56 @@ func TestEsewa(t *testing.T) {
 	var want []string
 	for _, uuid := range []string{"paid", "slow", "closed"} {
 		s.api.Set(uuid, "COMPLETE")
-		want = append(want, `{"product_code":"EPAYTEST","transaction_uuid":"`+uuid+
-			`","total_amount":1000.0,"status":"COMPLETE","transaction_code":"000AWEO","ref_id":"000AWEO"}`)
+		want = append(want, esewaPaid(uuid))
 	}
 	passesSDK(t, "standard_webhooks", s.settles(want...)[0])
 
 	if sent := s.caddy.Inbox("send", "esewa", s.caddy.URL("/paid"), "--secret", merchantKey); !strings.Contains(sent.Stdout, "page [COMPLETE]") {
 		t.Errorf("caddy inbox send: %+v", sent)
 	}
+}
+
+func TestWrongSecretLosesNoPayment(t *testing.T) {
+	for provider, c := range map[string]struct {
+		api                *wallettest.API
+		query, state, want string
+	}{
+		"khalti": {wallettest.NewKhalti(merchantKey), "pidx=paid", "claim", wallettest.KhaltiStatement("paid", "Completed")},
+		"esewa": {wallettest.NewEsewa(), wallettest.EsewaQuery(wallettest.EsewaReceipt(merchantKey, "paid", "COMPLETE", "1000.0", "1000.0")),
+			"quarantined", esewaPaid("paid")},
+	} {
+		t.Run(provider, func(t *testing.T) {
+			s := newShop(t, provider, c.api)
+			s.api.Set("paid", "Completed")
+			s.caddy.Start(strings.Replace(s.config.String(), merchantKey, "mistyped", 1))
+			s.visit(c.query, "unconfirmed")
+			s.caddy.WaitMetric(1, "events", "state="+c.state)
+			if status := s.caddy.Inbox("status", "--json"); !strings.Contains(status.Stdout, "wrong_secret") {
+				t.Errorf("the status does not name the cause: %+v", status)
+			}
+			if file, err := os.ReadFile(filepath.Join(s.caddy.Dir, "inbox.db")); err != nil || bytes.Contains(file, []byte("from=browser")) {
+				t.Errorf("the store holds the buyer's cookie (%v)", err)
+			}
+			s.caddy.Reload(s.config.String())
+			s.caddy.WaitMetric(0, "events", "state="+c.state)
+			s.settles(c.want)
+		})
+	}
+}
+
+// A request that another provider refused must not pass as Khalti's, which checks no signature.
+func TestQuarantineGivesKhaltiNoEvent(t *testing.T) {
+	s := newShop(t, "khalti", wallettest.NewKhalti(merchantKey))
+	s.caddy.Start(strings.Replace(s.config.String(), "khalti {", "razorpay {\nname khalti", 1))
+	post(t, s.caddy.URL("/paid?pidx=A"), http.Header{"X-Razorpay-Signature": {"00"}}, wallettest.KhaltiStatement("A", "Completed"), http.StatusBadRequest, "wrong secret")
+	s.caddy.WaitMetric(1, "events", "state=quarantined")
+	s.caddy.Reload(s.config.String())
+	s.caddy.WaitLog("checked the quarantine again", `"passed":0`)
+	s.settles()
+}
+
+func esewaPaid(uuid string) string {
+	return `{"product_code":"EPAYTEST","transaction_uuid":"` + uuid + `","total_amount":1000.0,"status":"COMPLETE","transaction_code":"000AWEO","ref_id":"000AWEO"}`
 }
 
 func TestOnlyTheAppRegisters(t *testing.T) {
