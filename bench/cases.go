@@ -79,6 +79,14 @@ var cases = []benchCase{{
 		return variants
 	},
 }, {
+	name: "providers", title: "the slowest kinds of signature, beside Stripe's HMAC", rounds: 1,
+	variants: func(l *lab) []variant {
+		return []variant{
+			trial{count: l.events / 5}.named("stripe-hmac"),
+			{"paypal-rsa", paypalRSA}, {"sendgrid-ecdsa", sendGridECDSA}, {"standard-ed25519", standardEd25519},
+		}
+	},
+}, {
 	name: "floods", title: "copies of known events; forgeries from 64 more senders, alone and beside real events", rounds: 1,
 	variants: func(l *lab) []variant {
 		return []variant{

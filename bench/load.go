@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -105,12 +104,12 @@ func (s senders) run(want int, waits []time.Duration, next func(i int) []byte) (
 	}
 	group.Wait()
 	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
-		return 0, errors.Join(errors.New("sending"), failures[i])
+		return 0, fmt.Errorf("sending: %w", failures[i])
 	}
 	return int(answered.Load()), nil
 }
 
 // percentile is by nearest rank, in milliseconds.
 func percentile(sorted []time.Duration, percent int) float64 {
-	return sorted[(len(sorted)*percent+99)/100-1].Seconds() * 1000
+	return float64(sorted[(len(sorted)*percent+99)/100-1]) / float64(time.Millisecond)
 }
