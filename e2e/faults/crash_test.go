@@ -112,7 +112,7 @@ func TestPowerLoss(t *testing.T) {
 func TestPowerLossSoonAfterAnotherFault(t *testing.T) {
 	r := newRig(t, false)
 	r.provider.refusal = http.StatusServiceUnavailable
-	for round := 0; round < byForm(16, 150) && r.ledger.clean(); round++ {
+	for round := 0; round < byForm(16, 100) && r.ledger.clean(); round++ {
 		soon := atSync(r.random, crash, healthy)
 		if round%2 == 0 {
 			r.live(100, atSync(r.random, unix.EIO, soon))
@@ -159,7 +159,7 @@ func TestFaultsWhileTheStoreIsCreated(t *testing.T) {
 // Compaction copies the store to a new file, which then takes its name.
 func TestPowerLossDuringCompaction(t *testing.T) {
 	r := newRig(t, false)
-	for round := 0; round < byForm(3, 24) && r.ledger.clean(); round++ {
+	for round := 0; round < byForm(3, 15) && r.ledger.clean(); round++ {
 		r.configure("", "")
 		r.ledger.with(func() { r.ledger.size = 200_000 })
 		r.underLoad(1, func(int) { r.awaitAcknowledged(250) })

@@ -19,7 +19,7 @@ import (
 const (
 	senderCount = 32
 	hookPath    = "/hook"
-	// maxOwed holds the senders back, or a long run would be all backlog.
+	// maxOwed slows the senders down, or a long run would be all backlog.
 	maxOwed = 3000
 	// retryPause is how long a sender waits after a failure.
 	retryPause = 5 * time.Millisecond
@@ -62,8 +62,7 @@ func (p provider) send() (stop func()) {
 // sendOne reports whether the connection is still of use.
 func (p provider) sendOne(conn *traffic.Conn) bool {
 	if p.ledger.totals().owed > maxOwed && !p.app.down.Load() {
-		time.Sleep(retryPause)
-		return true
+		time.Sleep(10 * retryPause)
 	}
 	e, known := p.ledger.next()
 	_ = conn.SetDeadline(time.Now().Add(process.Patience)) // a broken connection shows below
