@@ -1,0 +1,2 @@
+// Package cluster tests three built Caddy nodes that share one PostgreSQL.
+package cluster
