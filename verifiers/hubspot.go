@@ -62,6 +62,10 @@ type hubSpot struct {
 
 // Verify takes a v1 or v2 signature only from a request that has no v3.
 func (h hubSpot) Verify(ctx context.Context, r *Request) (Verdict, error) {
+	// Nothing separates the URL from the body in what is signed.
+	if r.Method == http.MethodGet && len(r.Body) > 0 {
+		return Verdict{}, Refuse(Malformed, "the request is a GET, but has a body")
+	}
 	signature := Hex.Decode(r.Header.Get(hubSpotLegacyHeader))
 	if h.Carries(r) || signature == nil {
 		return h.HMACVerifier.Verify(ctx, r)

@@ -163,7 +163,8 @@ func mailgunFacts(r *Request) (facts event.Facts) {
 // mailgunFormFacts leaves out of the key what a retry may change: the seal, and
 // a multipart boundary.
 func mailgunFormFacts(r *Request) event.Facts {
-	facts, content := event.Facts{Type: "inbound"}, sha256.New()
+	var id string
+	isMail, content := false, sha256.New()
 	for field := range formFields(r) {
 		if isMailgunSealField(field.name) {
 			continue
@@ -171,13 +172,17 @@ func mailgunFormFacts(r *Request) event.Facts {
 		value := r.Body[field.start:field.end]
 		name, digest := event.Digest(field.name), sha256.Sum256(value)
 		content.Write(append(name[:], digest[:]...))
+		isMail = isMail || field.name == "body-plain" || field.name == "body-mime"
 		if field.name == "Message-Id" {
-			facts.Key.EventID = string(value)
+			id = string(value)
 		}
 	}
-	if unescaped, err := url.QueryUnescape(facts.Key.EventID); err == nil && IsForm(r) {
-		facts.Key.EventID = unescaped
+	if !isMail {
+		// Only the seal tells one of a legacy webhook's opens or clicks from the next.
+		return event.Facts{}
 	}
-	facts.Key = BodyKey(facts.Key.EventID, content.Sum(nil))
-	return facts
+	if unescaped, err := url.QueryUnescape(id); err == nil && IsForm(r) {
+		id = unescaped
+	}
+	return event.Facts{Type: "inbound", Key: BodyKey(id, content.Sum(nil))}
 }

@@ -107,6 +107,7 @@ func TestPlatformsGiveNoKeyToABodyThatCanRepeat(t *testing.T) {
 		{"bitbucket", `{"push":{}}`, []string{"X-Request-UUID", ""}},
 		{"gitea", `{"ref":"main"}`, []string{"X-Gitea-Delivery", ""}},
 		{"zendesk", zendeskTrigger, []string{zendeskFamily + "Invocation-Id", ""}},
+		{"mailgun", "event=opened&recipient=a%40example.com&timestamp=&token=&signature=", []string{"Content-Type", FormType}},
 		{"hubspot", `{"objectId":123,"properties":{}}`, nil},
 		{"meta", `{"object":"whatsapp_business_account","entry":[{"id":"1","changes":[{"field":"messages","value":{"errors":[{"code":130429}]}}]}]}`, nil},
 	} {

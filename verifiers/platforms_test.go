@@ -228,6 +228,9 @@ func TestHubSpotURLsAndOlderSignatures(t *testing.T) {
 		t.Errorf("a card has action %d", v.Action)
 	}
 
+	card.URL.RawQuery, card.Body = strings.TrimSuffix(card.URL.RawQuery, "B"), []byte("B")
+	mustRefuse(t, s.verifier(t), card, Malformed)
+
 	extended := s.signed(t, SampleEvent{Body: []byte("[]\x80\x00[]")})
 	extended.Header.Del("X-HubSpot-Signature-v3")
 	mustRefuse(t, s.verifier(t), extended, Malformed)

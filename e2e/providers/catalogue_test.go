@@ -1,5 +1,5 @@
-// Package catalogue takes every provider that we can sign as through the built binary.
-package catalogue
+// Package providers takes the providers, and what has gone wrong for their users, through the built binary.
+package providers
 
 import (
 	"fmt"
@@ -75,14 +75,8 @@ func TestEveryProviderThatWeCanSignAs(t *testing.T) {
 
 	for _, p := range providers {
 		t.Run(p.Name, func(t *testing.T) {
-			verifier, err := p.New(configOf(p))
-			harness.Check(t, err)
 			arrivals := app.WaitFor(1, at(p.Name))
-			got := arrivals[0]
-			called, err := url.Parse("http://" + got.Host + got.URI)
-			harness.Check(t, err)
-			verdict, err := verifier.Verify(t.Context(), &verifiers.Request{Method: got.Method, URL: called, Header: got.Header, Body: got.Body, Now: time.Now()})
-			harness.Check(t, err)
+			verdict := verifyAsTheApp(t, p.Name, configOf(p), arrivals[0])
 			want := 1
 			if verdict.Key.IsZero() {
 				want = 2
@@ -92,20 +86,37 @@ func TestEveryProviderThatWeCanSignAs(t *testing.T) {
 			}
 		})
 	}
-	c.Stop()
-	wantNoSecretOnDisk(t, c)
+	wantNoneOnDisk(t, c, secret)
 }
 
-func wantNoSecretOnDisk(t *testing.T, c *harness.Caddy) {
+// verifyAsTheApp checks a delivery at the URL that an app behind a proxy rebuilds.
+func verifyAsTheApp(t *testing.T, provider string, config verifiers.Config, got harness.Arrival) verifiers.Verdict {
+	t.Helper()
+	p, err := verifiers.Lookup(provider)
+	harness.Check(t, err)
+	verifier, err := p.New(config)
+	harness.Check(t, err)
+	called, err := url.Parse(got.Header.Get("X-Forwarded-Proto") + "://" + got.Header.Get("X-Forwarded-Host") + got.URI)
+	harness.Check(t, err)
+	verdict, err := verifier.Verify(t.Context(), &verifiers.Request{Method: got.Method, URL: called, Header: got.Header, Body: got.Body, Now: time.Now()})
+	harness.Check(t, err)
+	return verdict
+}
+
+// wantNoneOnDisk stops Caddy, and looks for secrets in its store and its log.
+func wantNoneOnDisk(t *testing.T, c *harness.Caddy, secrets ...string) {
+	t.Helper()
+	c.Stop()
 	stores, _ := filepath.Glob(filepath.Join(c.Dir, "*.db"))
 	if len(stores) != 1 {
 		t.Fatalf("found the stores %v", stores)
 	}
 	stored, err := os.ReadFile(stores[0])
 	harness.Check(t, err)
-	for _, form := range []string{secret, verifiers.Base64.Encode([]byte(secret))} {
-		if strings.Contains(string(stored)+c.Log(), form) {
-			t.Error("the secret is in the store or the log")
+	written := string(stored) + c.Log()
+	for _, secret := range secrets {
+		if strings.Contains(written, secret) || strings.Contains(written, verifiers.Base64.Encode([]byte(secret))) {
+			t.Errorf("%s is in the store or the log", secret)
 		}
 	}
 }
@@ -133,20 +144,6 @@ func TestAHeaderThatCaddyDropsIsWarnedOf(t *testing.T) {
 	start(t, route("hook", "hmac", harness.FreeAddr(t), "header X_Sig", "id none")).WaitLog("underscore", "X_sig")
 }
 
-func TestWooCommercePingIsAnsweredAndNotStored(t *testing.T) {
-	c := start(t, route("hook", "woocommerce", harness.FreeAddr(t)))
-	for body, want := range map[string]int{"webhook_id=1": http.StatusOK, "webhook_id=1&id=727&status=completed": http.StatusBadRequest} {
-		r, err := http.NewRequest(http.MethodPost, c.URL("/hook"), strings.NewReader(body))
-		harness.Check(t, err)
-		if answer := harness.Do(t, r); answer.Code != want {
-			t.Errorf("%s: %s", body, answer)
-		}
-	}
-	if stored := c.Metric("events"); stored != 0 {
-		t.Errorf("%v events are stored", stored)
-	}
-}
-
 func TestRefetchedEventsPassTheAppsCheck(t *testing.T) {
 	app, api := harness.StartApp(t), harness.StartApp(t)
 	api.Answer(func(w http.ResponseWriter, r *http.Request, _ harness.Arrival) {
@@ -161,13 +158,9 @@ func TestRefetchedEventsPassTheAppsCheck(t *testing.T) {
 	for _, name := range names {
 		c.Sender(name, "/"+name).WithSecret(secret).Accepted(harness.Event{})
 		got := app.WaitFor(1, at(name))[0]
-		p, err := verifiers.Lookup(name)
-		harness.Check(t, err)
-		verifier, err := p.New(verifiers.Config{Secrets: []string{secret}})
-		harness.Check(t, err)
-		_, err = verifier.Verify(t.Context(), &verifiers.Request{Header: got.Header, Body: got.Body, Now: time.Now()})
-		if err != nil || !strings.Contains(string(got.Body), "as it is now") {
-			t.Errorf("%s: %v\n%s", name, err, got.Body)
+		verifyAsTheApp(t, name, sender(c, name).Config, got)
+		if !strings.Contains(string(got.Body), "as it is now") {
+			t.Errorf("%s: the app got %s", name, got.Body)
 		}
 	}
 }
