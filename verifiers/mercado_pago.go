@@ -70,12 +70,20 @@ func (v mercadoPagoVerifier) Verify(_ context.Context, r *Request) (verdict Verd
 	}
 	body, signedIDs := ParseJSON(r.Body), r.URL.Query()["data.id"]
 	verdict.Entity = strings.Join(signedIDs, "")
+	// The signed pairs are divided by semicolons, so this id could swallow the request id, and with it the nonce.
+	if strings.Contains(verdict.Entity, ";") {
+		return Verdict{}, Refuse(Malformed, "the query's data.id has a semicolon")
+	}
 	claimed := body.At("data.id")
 	if len(signedIDs) > 1 || !body.Unambiguous() || !body.At("data").Unambiguous() ||
 		(claimed.Exists() && (verdict.Entity == "" || !strings.EqualFold(claimed.view(), verdict.Entity))) {
 		return Verdict{}, Refuse(Malformed, "the body's data.id is not the one in the query, which alone is signed")
 	}
 	verdict.Key, verdict.Type = BodyKey(body.Text("id"), r.Body, verdict.Entity), body.Text("action", "type")
+	if verdict.Key.EventID == "" {
+		// The body then says only that the object has changed, as it will next time.
+		verdict.Key = deliveryKey(r.Header.Get("X-Request-Id"), r.Body, verdict.Entity)
+	}
 	verdict.Tenant, verdict.OccurredAt = body.Text("user_id"), body.Time("date_created")
 	// Without a request id, two real events in one second can share a signature.
 	if requestID := r.Header.Get("X-Request-Id"); requestID != "" {

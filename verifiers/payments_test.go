@@ -68,6 +68,9 @@ func TestWhatIsACopy(t *testing.T) {
 	xero := func(date, entropy string) request {
 		return with(`{"events":[{"resourceId":"r","eventDateUtc":"` + date + `"}],"entropy":"` + entropy + `"}`)
 	}
+	xeroAt := func(sequence string) request {
+		return with(`{"events":[{"resourceId":"r","eventDateUtc":"2026-01-01T12:00:00"}],"firstEventSequence":` + sequence + `}`)
+	}
 	const gitHubID, shopifyID, wooID = "X-GitHub-Delivery", "X-Shopify-Webhook-Id", "X-WC-Webhook-Delivery-ID"
 	const dated = `{"id":1,"date_modified_gmt":"2026-01-01T12:00:00"}`
 	for _, c := range []struct {
@@ -88,6 +91,9 @@ func TestWhatIsACopy(t *testing.T) {
 		{"adyen", "twice in a dispute", adyen("ISSUER_COMMENTS", "true", "1"), adyen("ISSUER_COMMENTS", "true", "2"), false},
 		{"xero", "new entropy", xero("2026-01-01T12:00:00.001", "A"), xero("2026-01-01T12:00:00.001", "B"), true},
 		{"xero", "a second change", xero("2026-01-01T12:00:00.001", "A"), xero("2026-01-01T12:00:00.002", "A"), false},
+		{"xero", "two changes at one time", xeroAt("1"), xeroAt("2"), false},
+		{"mercado_pago", "no id in the body", with(`{"type":"payment"}`, "X-Request-Id", "1"), with(`{"type":"payment"}`, "X-Request-Id", "2"), false},
+		{"mercado_pago", "a retry", with(`{"id":1}`, "X-Request-Id", "1"), with(`{"id":1}`, "X-Request-Id", "2"), true},
 		{"woocommerce", "one state", with(dated, wooID, "1"), with(dated, wooID, "2"), true},
 		{"woocommerce", "deleted twice", with(`{"id":1}`, wooID, "1"), with(`{"id":1}`, wooID, "2"), false},
 		{"woocommerce", "two in a second", with(`{"id":1}`, wooID, "1"), with(`{"id":2}`, wooID, "1"), false},
@@ -310,4 +316,13 @@ func TestASecondCredential(t *testing.T) {
 			mustRefuse(t, s.verifier(t), subjectNamed(t, c.provider).signed(t, SampleEvent{}), NoSignature)
 		})
 	}
+}
+
+func TestMercadoPagoRequestIDCannotHideInTheObjectID(t *testing.T) {
+	s := subjectNamed(t, "mercado_pago")
+	r := s.signed(t, SampleEvent{})
+	r.URL.RawQuery = setParameter(r.URL.RawQuery, "data.id", "999001;request-id:"+r.Header.Get("X-Request-Id"))
+	r.Header.Del("X-Request-Id")
+	r.Body = []byte(`{"id":2,"action":"made up"}`)
+	mustRefuse(t, s.verifier(t), r, Malformed)
 }

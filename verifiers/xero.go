@@ -12,7 +12,7 @@ func init() {
 		RefusalStatus: http.StatusUnauthorized,
 		Headers:       []string{"X-Xero-Signature"},
 		New:           HMAC{Header: "X-Xero-Signature", Encoding: Base64, Identify: identifyXero}.New,
-		Doc:           Doc{Secret: "the webhook key", Key: "every event's tenant, resource, type and time"},
+		Doc:           Doc{Secret: "the webhook key", Key: "the sequence, and every event's tenant, resource, type and time"},
 		Sample: Sample{
 			ID: "8c2e4b1a-6f3d-4e59-a7b0-100000000001", Type: "INVOICE.UPDATE",
 			Body: `{"events":[{"resourceId":"<id>","eventDateUtc":"<time>","eventType":"<action>","eventCategory":"<kind>",` +
@@ -25,12 +25,16 @@ func init() {
 func identifyXero(r *Request) (Verdict, error) {
 	// Xero counts an answer with a body as a failure.
 	empty := &Reply{Status: http.StatusOK}
-	events := ParseJSON(r.Body).At("events")
+	body := ParseJSON(r.Body)
+	events := body.At("events")
 	// Its "intent to receive" check is a batch with no events.
 	if events.Text("#") == "0" {
 		return Verdict{Action: Answer, Reply: empty}, nil
 	}
-	return Verdict{Facts: Batch(r.Body, events.Items(), xeroFacts), Reply: empty}, nil
+	facts := Batch(r.Body, events.Items(), xeroFacts)
+	// Only its sequence tells apart two changes to a resource that have one time.
+	facts.Key.Variant = Join(" ", facts.Key.Variant, body.Text("firstEventSequence"))
+	return Verdict{Facts: facts, Reply: empty}, nil
 }
 
 func xeroFacts(item JSON) event.Facts {
