@@ -2,24 +2,19 @@ package e2e
 
 import (
 	"net"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/testenv"
 )
 
 func TestExampleDeliversOnceWhatIsSentTwice(t *testing.T) {
 	t.Parallel()
-	example, err := os.ReadFile(filepath.Join(testenv.Root(), "Caddyfile.example"))
-	harness.Check(t, err)
 	c := harness.New(t, "STRIPE_WEBHOOK_SECRET=whsec_test")
 	_, appPort, _ := net.SplitHostPort(harness.FreeAddr(t))
 	onFreePorts := strings.NewReplacer("8080", strconv.Itoa(c.Port), "3000", appPort)
-	c.Start(onFreePorts.Replace(string(example)))
+	c.Start(onFreePorts.Replace(readProjectFile(t, "Caddyfile.example")))
 
 	send := strings.Fields(onFreePorts.Replace("send stripe localhost:8080/webhooks/stripe --secret whsec_test"))
 	for _, status := range []string{"accepted", "duplicate"} {
