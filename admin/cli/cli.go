@@ -31,7 +31,7 @@ Exit codes:
 			// Without these, a misspelt command would print the help and exit 0.
 			cmd.Args, cmd.RunE = knownCommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 			cmd.AddCommand(
-				statusCommand(), listCommand(), showCommand(), tailCommand(),
+				statusCommand(), listCommand(), showCommand(), tailCommand(), dashboardCommand(),
 				replayCommand(), discardCommand(), pauseCommand(), resumeCommand(),
 				backupCommand(), importCommand(), devCommand(), sendCommand(), providersCommand(),
 			)

@@ -68,7 +68,7 @@ function details(story) {
   const copyable = (text, what) => text && h("span.copyable", h("code", text), copyButton(text, `Copy ${what}`));
   const filterLink = (name) => story[name] && h("a", { href: href("events", { inbox: story.inbox, [name]: story[name] }) }, story[name]);
   return facts([
-    ["Inbox id", copyable(story.id, "the inbox’s id")],
+    ["Our id", copyable(story.id, "our id")],
     ["Provider’s id", copyable(story.event_id, "the provider’s id")],
     ["Inbox", [filterLink("inbox"), story.provider !== story.inbox && ` (${story.provider})`]],
     ["Entity", filterLink("entity")],

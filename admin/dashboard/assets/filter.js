@@ -63,12 +63,12 @@ export function filterForm(filter) {
       text("id", "Ours or the provider’s", { "aria-keyshortcuts": "/" }),
       choice("inbox", [["", "Any"], ...live.status.inboxes.map(({ name }) => [name, name])]),
       choice("state", stateChoices),
-      text("type", "invoice.*"),
-      text("since", "2h or 2026-03-01")),
+      text("type", "Such as invoice.*"),
+      text("since", "Such as 2h")),
     h("details", { open: rarer.some((name) => filter[name]) },
       h("summary", icon("filter"), "More filters"),
       h("div.fields",
-        text("cause", "As on the failures page"), text("entity", "cus_123"), text("tenant", "Shop or account"),
-        text("delivered_since", "2h"), text("until", "2026-03-01 14:30"))),
+        text("cause", "As on the failures page"), text("entity", "Such as a customer"), text("tenant", "Shop or account"),
+        text("delivered_since", "Such as 2h"), text("until", "Such as 2026-03-01 14:30"))),
     h("button", { hidden: true }, "Apply"));
 }

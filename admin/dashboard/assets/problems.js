@@ -50,7 +50,7 @@ function deliveryProblem(inbox, alarmed) {
     return {
       tone, link: failures, detail: inbox.last_error,
       title: `Deliveries from ${name} are failing, and ${waiting}.`,
-      advice: "They are kept and retried. Read the app’s answer, fix the app, then retry them to skip the wait.",
+      advice: "They are kept and retried. The app’s answer may say what to fix.",
     };
   }
   return alarmed("backlog") && {

@@ -1,8 +1,8 @@
 // What has happened to an event, oldest first.
 
 import { h } from "./dom.js";
-import { bytes, count, millis, sentence } from "./format.js";
-import { ago } from "./live.js";
+import { bytes, count, millis, moment, sentence, stamp } from "./format.js";
+import { age } from "./live.js";
 import { stateOf } from "./words.js";
 
 export function timeline(story) {
@@ -10,7 +10,8 @@ export function timeline(story) {
   const steps = [
     {
       key: "received", at: story.received_at, tone: refused ? "warn" : "busy",
-      title: refused ? "Received and refused" : "Received and stored", text: refused ? sentence(story.reason) : bytes(story.body_size),
+      title: refused ? "Received and refused" : "Received and stored", aside: bytes(story.body_size),
+      text: refused && sentence(story.reason),
     },
     story.duplicates > 0 && {
       key: "duplicates", at: story.last_duplicate_at, tone: "idle", title: `${count(story.duplicates, "duplicate")} dropped`,
@@ -28,7 +29,8 @@ export function timeline(story) {
   ];
   return h("ol.timeline", steps.filter(Boolean).sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).map((step) =>
     h(`li.${step.tone}`, { "data-key": step.key },
-      h("div.row", h("strong", step.title), h("span.muted", step.aside), !step.untimed && h("span.muted.when", ago(step.at))),
+      h("div.row", h("strong", step.title), h("span.muted", step.aside),
+        !step.untimed && h("time.muted.when", { datetime: step.at, title: `${moment(step.at)}, ${age(step.at)} ago` }, stamp(step.at))),
       step.text && h("p.muted", step.text),
       step.answer && h("pre.answer", { tabindex: 0 }, step.answer))));
 }
@@ -36,14 +38,14 @@ export function timeline(story) {
 function attemptSteps(attempt, previous) {
   const unkept = attempt.number - (previous?.number ?? 0) - 1;
   const outage = attempt.outage ? " The app was down, which does not count against the event." : "";
-  // An answer is quoted once for a run of attempts that all got it.
-  const repeated = attempt.answer && attempt.answer === previous?.answer;
+  // A failure is spelled out once for a run of attempts that all met it.
+  const repeated = attempt.error && attempt.error === previous?.error && attempt.answer === previous.answer && attempt.outage === previous.outage;
   return [
     unkept > 0 && { key: "unkept", at: attempt.at, untimed: true, tone: "idle", title: `${count(unkept, "more attempt")}, not kept` },
     {
       key: attempt.number, at: attempt.at, tone: attempt.error ? "bad" : "good",
-      title: `Attempt ${attempt.number} ${attempt.error ? "failed" : "delivered it"}`, aside: millis(attempt.duration_ms),
-      text: sentence(attempt.error || `the app answered ${attempt.status}`) + outage + (repeated ? " Same answer as before." : ""),
+      title: `Attempt ${attempt.number} ${repeated ? "failed in the same way" : attempt.error ? "failed" : "succeeded"}`, aside: millis(attempt.duration_ms),
+      text: !repeated && sentence(attempt.error || `the app answered ${attempt.status}`) + outage,
       answer: !repeated && attempt.answer,
     },
   ];

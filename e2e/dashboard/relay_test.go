@@ -1,0 +1,62 @@
+package dashboard_test
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
+)
+
+var printedURL = regexp.MustCompile(`http://\S+/\n`)
+
+// startRelay runs `caddy inbox dashboard`, and returns the address that it prints.
+func startRelay(t *testing.T, c *harness.Caddy, flags ...string) string {
+	t.Helper()
+	relay, err := process.Start(c.Command(append([]string{"inbox", "dashboard"}, flags...)...), filepath.Join(t.TempDir(), "output"))
+	harness.Check(t, err)
+	t.Cleanup(relay.Kill)
+	harness.Check(t, relay.Await(func() bool { return printedURL.MatchString(relay.Output()) }))
+	return strings.TrimSpace(printedURL.FindString(relay.Output()))
+}
+
+func TestRelayGivesOnlyTheInboxAndOnlyAtItsAddress(t *testing.T) {
+	c := harness.Start(t, harness.Site(anInbox))
+	address := startRelay(t, c)
+	if other := startRelay(t, c); path.Base(address) == path.Base(other) {
+		t.Errorf("%s and %s have the same path", address, other)
+	}
+	for _, e := range []exchange{
+		{"GET /", nil, 200, thePage},
+		{"GET /status", []string{"Sec-Fetch-Mode: cors"}, 200, theAPI},
+		{"GET /events/none", nil, 404, "no event has the id"},
+		{"POST /inboxes/stripe/pause", []string{"Sec-Fetch-Site: same-origin"}, 200, `"paused":true`},
+		{"POST /inboxes/stripe/resume", []string{"Sec-Fetch-Site: same-site"}, 403, ""},
+		{"GET /%2e%2e/config/", nil, 404, ""},
+	} {
+		e.check(t, strings.TrimSuffix(address, "/"))
+	}
+	parsed, err := url.Parse(address)
+	harness.Check(t, err)
+	for _, outside := range []string{"/", "/status", "/webhook-inbox/status", "/config/"} {
+		exchange{"GET " + outside, nil, 404, ""}.check(t, "http://"+parsed.Host)
+	}
+
+	c.Stop()
+	exchange{"GET status", nil, 502, "Caddy is not answering"}.check(t, address)
+	if result := c.Inbox("dashboard"); result.Code == 0 || strings.Contains(result.Stdout, "http://") {
+		t.Errorf("with Caddy stopped, got %+v", result)
+	}
+}
+
+func TestRelayReachesAUnixSocket(t *testing.T) {
+	c := harness.Start(t, harness.Site(anInbox))
+	socket := "unix/" + filepath.Join(c.Dir, "admin.sock")
+	harness.Check(t, c.TryReload(harness.Config{Global: fmt.Sprintf("admin %s|0600", socket), Site: anInbox}.String()))
+	exchange{"GET status", []string{"Sec-Fetch-Mode: cors"}, 200, theAPI}.check(t, startRelay(t, c, "--address", socket+"|0600"))
+}
