@@ -14,12 +14,12 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
-  settings:
-    errcheck:
-      exclude-functions:
-        # It fails the test itself, and returns the refusal only for a closer look.
-        - github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers.mustRefuse
   exclusions:
+    rules:
+      # It fails the test itself, and returns the refusal only for a closer look.
+      - linters: [errcheck]
+        path: _test\.go$
+        source: ^\s*mustRefuse\(
     presets:
       - std-error-handling
     paths:

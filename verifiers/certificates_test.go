@@ -22,8 +22,10 @@ func TestBadDownloadIsNeverCached(t *testing.T) {
 		"not a certificate": serveBytes([]byte("<html>Try again later</html>")),
 		"is not a":          serveBytes(nil),
 		"larger than":       serveBytes(bytes.Repeat(good, 100)),
-		"500":               func(w http.ResponseWriter, _ *http.Request) { http.Error(w, string(good), 500) },
-		"302":               func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/moved", http.StatusFound) },
+		"500": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, string(good), http.StatusInternalServerError)
+		},
+		"302": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/moved", http.StatusFound) },
 	} {
 		downloads := 0
 		s, v := paypalServedBy(t, func(w http.ResponseWriter, r *http.Request) {
