@@ -202,7 +202,7 @@ func TestMollieClassicWithoutASecret(t *testing.T) {
 	s := subjectNamed(t, "mollie_classic")
 	v, r := s.build(t, Config{}), s.unsigned(t, SampleEvent{})
 	wantFacts(t, mustAccept(t, v, r).Facts, s.Want)
-	wantDetail(t, mustRefuse(t, subjectNamed(t, "mollie").verifier(t), r, NoSignature), "mollie_classic")
+	wantDetail(t, new(mustRefuse(t, subjectNamed(t, "mollie").verifier(t), r, NoSignature)), "mollie_classic")
 	for _, body := range []string{"id=tr_1&status=paid", "id=../tr_1", `{"id":"tr_1"}`, ""} {
 		mustRefuse(t, v, s.unsigned(t, SampleEvent{Body: []byte(body)}), Malformed)
 	}

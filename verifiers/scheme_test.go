@@ -19,15 +19,15 @@ func wantDetail(t *testing.T, err error, part string) {
 
 func TestRefusalsNameTheCause(t *testing.T) {
 	stripe, standard := subjectNamed(t, "stripe"), subjectNamed(t, "standard_webhooks")
-	wantDetail(t, mustRefuse(t, stripe.verifier(t, "sk_test_123"), stripe.signed(t, SampleEvent{}), WrongSecret), "API key")
+	wantDetail(t, new(mustRefuse(t, stripe.verifier(t, "sk_test_123"), stripe.signed(t, SampleEvent{}), WrongSecret)), "API key")
 
 	r := standard.unsigned(t, SampleEvent{})
 	r.Now = sampleTime
 	standard.sign(t, r, standard.Secrets[0])
 	r.Now = sampleTime.Add(7 * time.Minute)
-	wantDetail(t, mustRefuse(t, standard.verifier(t), r, Expired), "7m0s old")
+	wantDetail(t, new(mustRefuse(t, standard.verifier(t), r, Expired)), "7m0s old")
 	r.Now = sampleTime.Add(-time.Hour)
-	wantDetail(t, mustRefuse(t, standard.verifier(t), r, Expired), "1h0m0s ahead")
+	wantDetail(t, new(mustRefuse(t, standard.verifier(t), r, Expired)), "1h0m0s ahead")
 }
 
 func TestSignatureLists(t *testing.T) {

@@ -96,7 +96,7 @@ func TestStandardPublicKey(t *testing.T) {
 	if signAgain(t, mixed, r, mustAccept(t, mixed, r).SecretID); dump(r) != came {
 		t.Error("the sender's own signature was replaced")
 	}
-	wantDetail(t, mustRefuse(t, alone, s.signed(t, SampleEvent{}), WrongSecret), "whsec_")
+	wantDetail(t, new(mustRefuse(t, alone, s.signed(t, SampleEvent{}), WrongSecret)), "whsec_")
 	r.Now = r.Now.Add(time.Hour)
 	mustRefuse(t, alone, r, Expired)
 	r.Body = append(r.Body, ' ')
@@ -114,7 +114,7 @@ func TestStandardExtensionsAgainstTheSDK(t *testing.T) {
 			r.Header.Set(name, value)
 		}
 		mustAccept(t, s.verifier(t, standardPublicText), r)
-		wantDetail(t, mustRefuse(t, s.withOptions("endpoint_id ep_2").verifier(t, standardPublicText), r, WrongSecret), "endpoint_id")
+		wantDetail(t, new(mustRefuse(t, s.withOptions("endpoint_id ep_2").verifier(t, standardPublicText), r, WrongSecret)), "endpoint_id")
 	})
 	t.Run("challenge", func(t *testing.T) {
 		for _, secret := range []string{s.Secrets[0], standardPublicText} {

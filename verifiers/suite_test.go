@@ -156,7 +156,7 @@ func mustAccept(t testing.TB, v Verifier, r *Request) Verdict {
 }
 
 // mustRefuse wants one of the causes, or any if none is given.
-func mustRefuse(t testing.TB, v Verifier, r *Request, causes ...Cause) *Refusal {
+func mustRefuse(t testing.TB, v Verifier, r *Request, causes ...Cause) Refusal {
 	t.Helper()
 	_, err := v.Verify(t.Context(), r)
 	refusal := AsRefusal(err)
@@ -166,7 +166,7 @@ func mustRefuse(t testing.TB, v Verifier, r *Request, causes ...Cause) *Refusal 
 	if len(causes) > 0 && !slices.Contains(causes, refusal.Cause) {
 		t.Fatalf("refused as %s (%v), want %v", refusal.Cause, refusal, causes)
 	}
-	return refusal
+	return *refusal
 }
 
 func cloneRequest(r *Request) *Request {
