@@ -121,6 +121,31 @@ func testOwnerHears(t *testing.T, lease dedupe.Lease, owner, other *Store) {
 	}
 }
 
+func TestResumeComesAfterTheEventsBeforeIt(t *testing.T) {
+	nodes := openNodes(t, pgtest.New(t).URL(), 2, brisk)
+	ctx := bounded(t)
+	must(t, nodes[1].SetPaused(ctx, storetest.Inbox, true))
+	lease := own(t, nodes[0], storetest.Inbox)
+	news, err := lease.Next(ctx)
+	must(t, err)
+	events := make([]*event.Event, ticketPage+1)
+	for i := range events {
+		events[i] = storetest.NewEvent(fmt.Sprint("evt_", i))
+	}
+	_, err = nodes[1].Import(ctx, events)
+	must(t, err)
+	must(t, nodes[1].SetPaused(ctx, storetest.Inbox, false))
+	tickets := 0
+	for news.Paused {
+		news, err = lease.Next(ctx)
+		must(t, err)
+		tickets += len(news.Tickets)
+	}
+	if tickets != len(events) {
+		t.Fatalf("resumed after %d tickets of %d", tickets, len(events))
+	}
+}
+
 // owners runs a stand-in for the dispatcher, and knows which node has each inbox.
 type owners struct {
 	mu    sync.Mutex

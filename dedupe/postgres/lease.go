@@ -36,6 +36,8 @@ type lease struct {
 	backlogAfter uint64
 	backlogRead  bool
 	toldPaused   bool
+	// Only fetch uses slowReads, which counts time-outs in a row.
+	slowReads int
 
 	mu sync.Mutex
 	// ended is why Next is to fail, and successor whom the inbox is to go to.
@@ -88,6 +90,8 @@ func (l *lease) Next(ctx context.Context) (dedupe.News, error) {
 func (l *lease) gather(ctx context.Context) (news dedupe.News, ready bool, err error) {
 	l.mu.Lock()
 	unread := l.unread[:min(len(l.unread), ticketPage)]
+	// A resumed inbox goes in order only if all that came before is known by then.
+	stillPaused := l.toldPaused && (l.paused || len(unread) < len(l.unread))
 	l.mu.Unlock()
 
 	var backlog, changed []row
@@ -114,7 +118,7 @@ func (l *lease) gather(ctx context.Context) (news dedupe.News, ready bool, err e
 	if l.unread = l.unread[len(unread):]; len(l.unread) > 0 {
 		l.wake.ring()
 	}
-	news = dedupe.News{Tickets: l.tickets, Partial: !l.backlogRead, Paused: l.paused}
+	news = dedupe.News{Tickets: l.tickets, Partial: !l.backlogRead, Paused: l.paused || stillPaused}
 	l.tickets = nil
 	l.mu.Unlock()
 

@@ -21,8 +21,6 @@ const (
 	leastAhead, mostAhead = 8, 512
 	// aheadSpan is how far past a miss they are looked for.
 	aheadSpan = 8192
-	// largestRequest gives a read the time for a body of max_body's default size.
-	largestRequest = 25 << 20
 )
 
 var errUnconfirmed = errors.New("PostgreSQL has not confirmed the lease in time")
@@ -100,6 +98,9 @@ func (l *lease) fetch(group []*miss) {
 		return
 	}
 	err := l.read(waiting)
+	if l.slowReads++; !errors.Is(err, context.DeadlineExceeded) {
+		l.slowReads = 0
+	}
 	if err != nil && !errors.Is(err, dedupe.ErrLeaseLost) {
 		// The caller's next load would fail too, and so on through its backlog.
 		time.Sleep(retryPause)
@@ -132,7 +133,8 @@ func (l *lease) read(misses []*miss) error {
 		delivered    = versions{}
 	)
 	room := min(requestBytes, cacheBytes-l.cache.bytes.Load())
-	err := l.node.store.read(context.Background(), largestRequest, func(b *pgx.Batch) {
+	// The size of the wanted bodies is unknown, so each time-out allows for twice as much.
+	err := l.node.store.read(context.Background(), requestBytes<<min(l.slowReads, 7), func(b *pgx.Batch) {
 		queueBySeq(b, selectWithRequests, seqs, &wanted)
 		collectRows(b.Queue(selectWithRequests+`from (
 				select seq, stamp, size, record, sum(size) over (order by seq) as total from (

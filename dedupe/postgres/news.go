@@ -124,15 +124,15 @@ func (l *lease) hear(r *report, askedAt time.Time) (again bool) {
 			l.unread = append(l.unread, news.seqs...)
 		}
 	}
-	if len(l.unread) > 0 || l.paused != r.paused {
-		l.paused = r.paused
+	more := len(r.bulletins) == newsPage
+	if paused := r.paused || (l.paused && more); len(l.unread) > 0 || l.paused != paused {
+		l.paused = paused
 		l.wake.ring()
 	}
-	if len(r.bulletins) == newsPage {
-		return true
+	if !more {
+		l.heardAt = askedAt
 	}
-	l.heardAt = askedAt
-	return again
+	return again || more
 }
 
 // sweepInterval is short when no notification can be counted on.
