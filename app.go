@@ -91,7 +91,7 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 func (a *App) Provision(ctx caddy.Context) (err error) {
 	a.handlers, a.settled = map[string]string{}, make(chan struct{})
 	a.settle = sync.OnceFunc(func() { close(a.settled) })
-	if err := ctx.GetMetricsRegistry().Register(metrics); err != nil {
+	if err := metrics.Register(ctx.GetMetricsRegistry()); err != nil {
 		return err
 	}
 	if a.config, a.location, err = a.settings(expandNow); err != nil {

@@ -28,6 +28,15 @@ func (Endpoint) CaddyModule() caddy.ModuleInfo {
 	}
 }
 
+// Provision keeps the running inbox's metrics on the admin endpoint, which serves
+// this configuration's registry even if it fails before reaching an inbox.
+func (Endpoint) Provision(ctx caddy.Context) error {
+	if engine := ActiveEngine(); engine != nil {
+		return engine.Metrics().Register(ctx.GetMetricsRegistry())
+	}
+	return nil
+}
+
 // Routes implements [caddy.AdminRouter].
 func (Endpoint) Routes() []caddy.AdminRoute {
 	handler := http.StripPrefix(strings.TrimSuffix(Prefix, "/"), newHandler(ActiveEngine, backupRoutes))
@@ -50,4 +59,7 @@ func ActiveEngine() *inbox.Engine {
 	return nil
 }
 
-var _ caddy.AdminRouter = Endpoint{}
+var (
+	_ caddy.AdminRouter = Endpoint{}
+	_ caddy.Provisioner = Endpoint{}
+)

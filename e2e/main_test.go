@@ -69,9 +69,7 @@ func (r *rig) configure(settings ...string) {
 
 func (r *rig) replay(id string) {
 	r.t.Helper()
-	req, err := http.NewRequest(http.MethodPost, r.AdminURL("/webhook-inbox/replay?id="+id), nil)
-	harness.Check(r.t, err)
-	contains(r.t, harness.Do(r.t, req).String(), "200", `"changed":1`)
+	equal(r.t, "the status of `caddy inbox replay`", r.Inbox("replay", id).Code, 0)
 }
 
 // delivered returns all that the app has been sent, once nothing is pending.

@@ -63,3 +63,14 @@ func TestMetricsKeepCountingAcrossReloads(t *testing.T) {
 	contains(t, page, `caddy_webhook_inbox_events{inbox="stripe",state="pending"} 2`)
 	equal(t, "a sender's text in a label", strings.Contains(page, "senders.choice"), false)
 }
+
+func TestMetricsOutliveAReloadThatFailsBeforeItsInbox(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "stripe")
+	r.Accepted(evt("evt_1"))
+	r.delivered(1)
+	for range 6 { // Caddy provisions its apps in random order
+		contains(t, fmt.Sprint(r.TryReload(site("@bad path_regexp (\nheader @bad A b", inbox("stripe", r.app.Addr)))), "regexp")
+		equal(t, "delivered", r.Metric("events", "state=delivered"), 1)
+	}
+}

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync/atomic"
 	"time"
@@ -51,6 +52,18 @@ func NewMetrics() *Metrics {
 			.005, .025, .1, .5, 1, 5, 15, 60, 300, 900, 3600, 4*3600, 24*3600),
 	}
 }
+
+// Register adds the metrics to a registry, unless it has them.
+func (m *Metrics) Register(registry prometheus.Registerer) error {
+	err := registry.Register(m)
+	if _, has := errors.AsType[prometheus.AlreadyRegisteredError](err); has {
+		return nil
+	}
+	return err
+}
+
+// Metrics returns what the engine counts in.
+func (e *Engine) Metrics() *Metrics { return e.metrics }
 
 // watch points the gauges at an engine, and starts its counters at zero, since
 // Prometheus sees no increase in a series' first sample.
