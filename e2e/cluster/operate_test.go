@@ -145,13 +145,15 @@ func TestMovingFromBolt(t *testing.T) {
 	waiting := provider.Accepted(stripeEvent("evt_waiting"))
 	first, last := filepath.Join(old.Dir, "first.backup"), filepath.Join(old.Dir, "last.backup")
 	run(t, old, "backup", first)
-	run(t, c.start().nodes[1], "import", first)
+	run(t, c.start().nodes[1], "pause", "stripe")
+	run(t, c.nodes[1], "import", first)
 
 	provider.Accepted(stripeEvent("evt_meanwhile"))
 	provider.Accepted(stripeEvent("evt_sent_to_both"))
 	c.sender(0).Accepted(stripeEvent("evt_sent_to_both"))
 	run(t, old, "backup", last)
 	run(t, c.nodes[2], "import", last)
+	run(t, c.nodes[2], "resume", "stripe")
 	c.nodes[0].WaitDrained()
 
 	if c.sender(2).Duplicate(stripeEvent("evt_delivered")) != delivered || c.app.WaitEvent(1, "evt_waiting")[0].InboxID() != waiting {
