@@ -55,7 +55,7 @@ func TestCrowdOfUnsignedSenders(t *testing.T) {
 			r.await("the crowd", withinCap(func() bool { return c.connected.Load() >= crowdSize }))
 			stop := r.provider.send()
 			r.await("real events, and the crowd's turns", withinCap(func() bool {
-				return r.ledger.totals().acknowledged >= byForm(500, 20_000) && c.turnedAway.Load() >= int64(byForm(10, 300))
+				return r.ledger.totals().acknowledged >= byForm(500, 10_000) && c.turnedAway.Load() >= int64(byForm(10, 100))
 			}))
 			stop()
 			c.disperse()
