@@ -113,8 +113,8 @@ func TestVerdicts(t *testing.T) {
 
 func TestPercentile(t *testing.T) {
 	var waits []time.Duration
-	for ms := range time.Duration(200) {
-		waits = append(waits, (ms+1)*time.Millisecond)
+	for ms := range 200 {
+		waits = append(waits, time.Duration(ms+1)*time.Millisecond)
 	}
 	for percent, want := range map[int]float64{50: 100, 99: 198, 100: 200} {
 		if got := percentile(waits, percent); got != want {

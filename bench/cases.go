@@ -102,7 +102,7 @@ var cases = []benchCase{{
 		return []variant{
 			trial{count: 2 * l.events}.named("nothing-due"),
 			trial{count: 2 * l.events, setup: setup{global: "retention 1s"}}.named("steady"),
-			trial{count: l.events, setup: setup{store: overdueEvents(l.backlog / 5)}, beside: awaitSweep}.named("overdue"),
+			trial{count: l.events, setup: setup{store: overdueEvents(l.backlog / 5), global: longRetention}, beside: startSweep}.named("overdue"),
 		}
 	},
 }, {

@@ -55,7 +55,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.events, "events", 30_000, "events in a round of main; other cases are in proportion")
 	flags.IntVar(&o.backlog, "backlog", 500_000, "pending events in a large backlog")
 	flags.IntVar(&o.keys, "keys", 10_000_000, "keys in a large store")
-	flags.DurationVar(&o.idle, "idle", 15*time.Second, "how long to watch an idle server")
+	flags.DurationVar(&o.idle, "idle", 10*time.Second, "how long to watch an idle server")
 	flags.StringVar(&o.binary, "binary", "", "a built Caddy to measure (default: build ./cmd/caddy)")
 	flags.StringVar(&o.baseline, "baseline", filepath.Join(testenv.Root(), "..", "shared", "baselines", "node-postgres"), "the Node baseline's source")
 	flags.StringVar(&o.cache, "cache", "", "a folder that keeps the large stores and the baseline's packages between runs")

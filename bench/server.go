@@ -97,11 +97,12 @@ func (s *server) prepare(set setup) (err error) {
 		return err
 	}
 	s.admin = addresses[2]
-	config := filepath.Join(s.dir, "Caddyfile")
-	s.argv = []string{s.lab.binary, "run", "--config", config}
+	s.argv = []string{s.lab.binary, "run", "--config", s.configPath()}
 	s.env = []string{"XDG_DATA_HOME=" + s.dir, "XDG_CONFIG_HOME=" + s.dir}
-	return os.WriteFile(config, []byte(s.caddyfile(set, store)), 0o600)
+	return os.WriteFile(s.configPath(), []byte(s.caddyfile(set, store)), 0o600)
 }
+
+func (s *server) configPath() string { return filepath.Join(s.dir, "Caddyfile") }
 
 func (s *server) storePath() string { return filepath.Join(s.dir, "inbox.db") }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"os"
@@ -146,13 +147,26 @@ func forgeriesAlone(l *lab) (sample, error) {
 	return figures, errors.Join(err, arrived)
 }
 
-// awaitSweep holds the load back until retention is at work, which the store's
-// first write shows.
-func awaitSweep(s *server) (finish func(sample) error, err error) {
+// longRetention keeps overdue events from being swept during the warm-up.
+const longRetention = "retention 30d"
+
+// startSweep reloads with the default retention, and holds the load back until the
+// sweep is at work, which the store's next write shows.
+func startSweep(s *server) (finish func(sample) error, err error) {
 	if err := s.awaitQuiet(); err != nil {
 		return nil, err
 	}
 	before, err := os.Stat(s.storePath())
+	if err != nil {
+		return nil, err
+	}
+	config, err := os.ReadFile(s.configPath())
+	if err == nil {
+		err = os.WriteFile(s.configPath(), bytes.Replace(config, []byte(longRetention), nil, 1), 0o600)
+	}
+	if err == nil {
+		err = s.lab.command("", s.lab.binary, "reload", "--config", s.configPath())
+	}
 	if err != nil {
 		return nil, err
 	}

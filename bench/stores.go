@@ -85,15 +85,17 @@ func (p *preparedStore) fill(l *lab, path string) error {
 	// The next batch is made while this one is written.
 	written, now := make(chan error, 1), time.Now()
 	written <- nil
-	for first, size := 0, 0; first < p.count && err == nil; first += size {
+	for first := 0; first < p.count && err == nil; {
 		// Large commits are quicker, but leave more free pages than traffic would.
-		if size = 1000; !p.bodies && p.count-first > 500_000 {
+		size := 1000
+		if !p.bodies && p.count-first > 500_000 {
 			size = 100_000
 		}
 		batch := make([]*event.Event, min(size, p.count-first))
 		for i := range batch {
 			batch[i] = p.event(first+i, now)
 		}
+		first += size
 		err = errors.Join(<-written, l.ctx.Err())
 		go func() {
 			_, err := store.Import(l.ctx, batch)

@@ -49,12 +49,8 @@ func (t trial) measure(l *lab) (sample, error) {
 		distinct += t.count
 	}
 
-	crowd, err := connect(s.address, cmp.Or(t.senders, manySenders))
-	if err != nil {
-		return nil, err
-	}
-	defer crowd.close()
-	if err := t.warm(s, crowd, warmUp); err != nil {
+	t.senders = cmp.Or(t.senders, manySenders)
+	if err := t.warm(s, warmUp); err != nil {
 		return nil, errors.Join(err, errors.New(s.logTail()))
 	}
 	runtime.GC() // ours, so that none falls within the measurement
@@ -66,23 +62,33 @@ func (t trial) measure(l *lab) (sample, error) {
 		}
 	}
 	saveProfiles := s.profile()
-	figures, err := t.time(s, crowd, requests, distinct)
+	figures, err := t.time(s, requests, distinct)
 	return figures, errors.Join(err, finish(figures), saveProfiles())
 }
 
-func (t trial) warm(s *server, crowd senders, requests [][]byte) error {
+func (t trial) warm(s *server, requests [][]byte) error {
+	crowd, err := connect(s.address, t.senders)
+	if err != nil {
+		return err
+	}
+	defer crowd.close()
 	if _, err := crowd.send(requests); err != nil {
 		return err
 	}
 	if t.appDown {
 		return s.awaitQuiet()
 	}
-	_, _, err := s.app.await(s.lab.ctx, len(requests))
+	_, _, err = s.app.await(s.lab.ctx, len(requests))
 	return err
 }
 
-func (t trial) time(s *server, crowd senders, requests [][]byte, distinct int) (sample, error) {
+func (t trial) time(s *server, requests [][]byte, distinct int) (sample, error) {
 	figures, count := sample{}, float64(len(requests))
+	crowd, err := connect(s.address, t.senders)
+	if err != nil {
+		return figures, err
+	}
+	defer crowd.close()
 	cpu, began := childrenCPU(), time.Now()
 	waits, err := crowd.send(requests)
 	if err != nil {

@@ -46,7 +46,8 @@ func (p provider) send() (stop func()) {
 		senders.Go(func() {
 			for ; !stopped.Load(); time.Sleep(retryPause) {
 				if conn, err := traffic.Dial(p.address); err == nil {
-					for !stopped.Load() && p.sendOne(conn) {
+					for usable := true; usable && !stopped.Load(); {
+						usable = p.sendOne(conn)
 					}
 					conn.Close()
 				}
