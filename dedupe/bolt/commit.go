@@ -1,8 +1,10 @@
 package bolt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"go.etcd.io/bbolt"
@@ -85,7 +87,7 @@ func (s *Store) transact(apply func(*txn)) error {
 	s.scratch.reset()
 	var id int
 	err := guarded(func() error {
-		if err := s.syncName(); err != nil {
+		if err := cmp.Or(s.checkName(), s.syncName()); err != nil {
 			return err
 		}
 		return s.db.Update(func(tx *bbolt.Tx) error {
@@ -112,6 +114,18 @@ func (s *Store) transact(apply func(*txn)) error {
 	// the next commit that succeeds makes it durable. Memory must agree with them.
 	s.publish(t, err == nil || (id != 0 && s.visibleID() == id), err)
 	return err
+}
+
+// checkName refuses to write to a file that the next start would not find.
+func (s *Store) checkName() error {
+	named, err := os.Stat(s.path)
+	if err == nil && !os.SameFile(named, s.identity) {
+		err = errors.New("it is another file now")
+	}
+	if err != nil {
+		return fmt.Errorf("the file was moved, deleted or replaced while in use (%w): put it back, or take `caddy inbox backup`, restart, and import that", err)
+	}
+	return nil
 }
 
 func (s *Store) syncName() error {

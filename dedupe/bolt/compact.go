@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,7 +94,8 @@ func (s *Store) moveTo(ctx context.Context, fresh *bbolt.DB) (*bbolt.DB, error) 
 	if s.isClosed() {
 		return nil, dedupe.ErrClosed
 	}
-	if err := s.copyKeys(fresh, s.touched); err != nil {
+	identity, err := os.Stat(s.compactionPath())
+	if err := cmp.Or(err, s.checkName(), s.copyKeys(fresh, s.touched)); err != nil {
 		return nil, err
 	}
 	if err := os.Rename(s.compactionPath(), s.path); err != nil {
@@ -102,7 +104,7 @@ func (s *Store) moveTo(ctx context.Context, fresh *bbolt.DB) (*bbolt.DB, error) 
 	s.file.Lock()
 	defer s.file.Unlock()
 	old := s.db
-	s.db, s.unsyncedName = fresh, true
+	s.db, s.identity, s.unsyncedName = fresh, identity, true
 	return old, nil
 }
 

@@ -151,6 +151,30 @@ func TestFailedCommitAcknowledgesNothingAndIsSurvived(t *testing.T) {
 	}
 }
 
+func TestNothingIsAcknowledgedIntoAFileThatHasLostItsName(t *testing.T) {
+	path := newPath(t)
+	s := mustOpen(t, path)
+	fill(t, s, "e", 3, 10, event.Pending)
+	for _, change := range []func() error{
+		func() error { return os.Rename(path, path+".moved") },
+		func() error { return os.WriteFile(path, []byte("another file"), 0o600) },
+	} {
+		if err := change(); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := s.Add(t.Context(), numbered("e", 4, 10, event.Pending)); err == nil || !strings.Contains(err.Error(), "moved, deleted or replaced") {
+			t.Errorf("adding gave %v", err)
+		}
+		if err := s.compact(t.Context()); err == nil || len(must(readAll(t, s))) != 3 {
+			t.Errorf("compaction gave %v, or the events cannot be read for a backup", err)
+		}
+	}
+	if err := os.Rename(path+".moved", path); err != nil {
+		t.Fatal(err)
+	}
+	wantAdded(t, s, numbered("e", 4, 10, event.Pending), dedupe.Accepted)
+}
+
 var update = flag.Bool("update", false, "write the file of the present format version, which must not have been released")
 
 // A file of every released format version is kept, and must open whole.

@@ -119,11 +119,11 @@ func (s *Store) Stats(context.Context) (dedupe.Stats, error) {
 			}
 			stats.Inboxes[inbox] = dedupe.InboxStats{States: states, Paused: l.paused, OldestPending: r.oldestPending(inbox)}
 		}
-		file, err := os.Stat(s.path)
-		if err == nil {
+		// A file that has lost its name can still be read, and so backed up.
+		if file, err := os.Stat(s.path); err == nil {
 			stats.DiskBytes = file.Size()
 		}
-		return err
+		return nil
 	})
 	return stats, err
 }

@@ -39,6 +39,8 @@ type Store struct {
 	scratch  scratch
 	// touched lists the keys written since a compaction last looked, or is nil.
 	touched map[tableKey]struct{}
+	// identity tells our file from another that has taken its name.
+	identity os.FileInfo
 	// unsyncedName is set until a compacted file's name is known to be durable.
 	unsyncedName bool
 	// unsyncedCommit is set while the latest commit may be in the kernel's cache
@@ -90,6 +92,9 @@ func (s *Store) open(path string) (err error) {
 	}
 	s.unsyncedCommit = true
 	if s.path, err = filepath.EvalSymlinks(path); err != nil {
+		return err
+	}
+	if s.identity, err = os.Stat(s.path); err != nil {
 		return err
 	}
 	if err := os.Remove(s.compactionPath()); err != nil && !errors.Is(err, os.ErrNotExist) {
