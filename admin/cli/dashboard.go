@@ -36,24 +36,35 @@ For a dashboard that is always there, use the webhook_inbox_dashboard directive.
 		if _, err := call[json.RawMessage](c, http.MethodGet, "status"); err != nil {
 			return err
 		}
-		relay, err := relayTo(c.address)
+		address, failed, err := serveDashboard(c.address, *port)
 		if err != nil {
 			return err
 		}
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(*port)})
-		if err != nil {
-			return err
-		}
-		secret := "/" + strings.ToLower(rand.Text())
-		mux := http.NewServeMux()
-		mux.Handle(secret+"/", http.StripPrefix(secret, relay))
-		address := "http://" + listener.Addr().String() + secret + "/"
 		if err := report(c, map[string]string{"url": address}, "The dashboard is at this address until you press Ctrl-C:\n\n  %s\n", address); err != nil {
 			return err
 		}
-		server := &http.Server{Handler: http.NewCrossOriginProtection().Handler(mux), ReadHeaderTimeout: time.Minute}
-		return server.Serve(listener)
+		return <-failed
 	})
+}
+
+// serveDashboard relays an admin endpoint's dashboard to a loopback port, under a
+// path that cannot be guessed, for as long as the process lives.
+func serveDashboard(adminAddress string, port uint16) (address string, failed <-chan error, err error) {
+	relay, err := relayTo(adminAddress)
+	if err != nil {
+		return "", nil, err
+	}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
+	if err != nil {
+		return "", nil, err
+	}
+	secret := "/" + strings.ToLower(rand.Text())
+	mux := http.NewServeMux()
+	mux.Handle(secret+"/", http.StripPrefix(secret, relay))
+	server := &http.Server{Handler: http.NewCrossOriginProtection().Handler(mux), ReadHeaderTimeout: time.Minute}
+	result := make(chan error, 1)
+	go func() { result <- server.Serve(listener) }()
+	return "http://" + listener.Addr().String() + secret + "/", result, nil
 }
 
 // relayTo passes requests to the inbox's part of an admin endpoint, as this

@@ -16,7 +16,6 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
 
@@ -52,7 +51,7 @@ endpoint's usual port, it takes a free one and says which.`,
 	set.StringArrayVarP(&flags.secrets, "secret", "s", nil, "the provider's signing secret; {env.NAME} and {file.PATH} work")
 	set.StringArrayVar(&flags.to, "to", nil, "the app: a port, host:port, a URL or unix//path")
 	set.Uint16VarP(&flags.port, "port", "p", 8080, "the port to take webhooks on; 0 is any free one")
-	set.StringVar(&flags.address, "address", "", "where to serve the API and the dashboard (default: $CADDY_ADMIN, or localhost:2019)")
+	set.StringVar(&flags.address, "address", "", "where to serve the API (default: $CADDY_ADMIN, or localhost:2019)")
 	set.StringArrayVarP(&flags.options, "option", "o", nil, "one of the provider's options, as NAME=VALUE; repeatable")
 	set.StringArrayVar(&flags.signWith, "sign-with", nil, "also sign each attempt with this secret, by Standard Webhooks")
 	return cmd
@@ -88,9 +87,13 @@ func (f *devFlags) run(cmd *cobra.Command, providerName string) error {
 	if err := caddy.Load(devConfig(handler, listen, adminAddress, dir), true); err != nil {
 		return errors.New(loadPreamble.ReplaceAllString(err.Error(), ""))
 	}
+	dashboard, _, err := serveDashboard(adminAddress, 0)
+	if err != nil {
+		return err
+	}
 	_, port, _ := net.SplitHostPort(listen)
 	fmt.Fprintf(out, "Taking %s webhooks at http://localhost:%s, on any path, for %s.\n", provider.Name, port, strings.Join(handler.To, " or "))
-	fmt.Fprintf(out, "Dashboard: http://%s%s\n", adminAddress, admin.Prefix)
+	fmt.Fprintln(out, "Dashboard:", dashboard)
 	if adminAddress != caddy.DefaultAdminListen {
 		fmt.Fprintf(out, "Other `caddy inbox` commands need --address %s.\n", adminAddress)
 	}

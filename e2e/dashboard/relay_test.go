@@ -3,9 +3,11 @@ package dashboard_test
 import (
 	"fmt"
 	"net/url"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,7 +20,12 @@ var printedURL = regexp.MustCompile(`http://\S+/\n`)
 // startRelay runs `caddy inbox dashboard`, and returns the address that it prints.
 func startRelay(t *testing.T, c *harness.Caddy, flags ...string) string {
 	t.Helper()
-	relay, err := process.Start(c.Command(append([]string{"inbox", "dashboard"}, flags...)...), filepath.Join(t.TempDir(), "output"))
+	return printedAddress(t, c.Command(append([]string{"inbox", "dashboard"}, flags...)...))
+}
+
+func printedAddress(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	relay, err := process.Start(cmd, filepath.Join(t.TempDir(), "output"))
 	harness.Check(t, err)
 	t.Cleanup(relay.Kill)
 	harness.Check(t, relay.Await(func() bool { return printedURL.MatchString(relay.Output()) }))
@@ -52,6 +59,12 @@ func TestRelayGivesOnlyTheInboxAndOnlyAtItsAddress(t *testing.T) {
 	if result := c.Inbox("dashboard"); result.Code == 0 || strings.Contains(result.Stdout, "http://") {
 		t.Errorf("with Caddy stopped, got %+v", result)
 	}
+}
+
+func TestDevPrintsAnAddressThatABrowserCanOpen(t *testing.T) {
+	c := harness.New(t, "TMPDIR="+t.TempDir())
+	address := printedAddress(t, c.Command("inbox", "dev", "stripe", "--secret", harness.Secret, "--to", harness.StartApp(t).Addr, "--port", strconv.Itoa(c.Port)))
+	exchange{"GET ", []string{"Sec-Fetch-Mode: navigate"}, 200, thePage}.check(t, address)
 }
 
 func TestRelayReachesAUnixSocket(t *testing.T) {

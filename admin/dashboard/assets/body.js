@@ -42,7 +42,7 @@ function decode(content) {
 }
 
 function viewsOf(content, text, contentType) {
-  if (text === null || text.includes("\0")) return { Bytes: () => hexDump(content) };
+  if (text === null || text.includes("\0")) return { Bytes: () => hexDump(content), Text: () => [["", new TextDecoder().decode(content)]] };
   const Raw = () => [["", text]];
   if (isJSON(text)) return { Formatted: () => layOut(text), Raw };
   if (/^application\/x-www-form-urlencoded/i.test(contentType)) return { Fields: () => formFields(text), Raw };

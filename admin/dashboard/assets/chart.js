@@ -59,8 +59,9 @@ export function trafficChart() {
   let picked;
   return (periods, range) => {
     const pick = (index) => {
+      const before = picked;
       picked = index === undefined ? index : Math.max(0, Math.min(periods.length - 1, index));
-      redraw();
+      if (picked !== before) redraw();
     };
     const onpointermove = ({ clientX, currentTarget }) => {
       const box = currentTarget.getBoundingClientRect();

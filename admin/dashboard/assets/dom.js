@@ -80,7 +80,7 @@ function patchNode(old, node) {
   }
   // Whether a <details> is open is for the reader to say.
   for (const name of old.getAttributeNames()) if (!node.hasAttribute(name) && name !== "open") old.removeAttribute(name);
-  for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value && name !== "open") old.setAttribute(name, value);
   for (const name of [...old.handlers, ...node.handlers]) old[name] = node[name];
   old.handlers = node.handlers;
   if (node.type === "checkbox") Object.assign(old, { checked: node.checked, indeterminate: node.indeterminate });

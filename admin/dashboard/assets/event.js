@@ -52,7 +52,7 @@ export function eventPage(id) {
     ? island(`body ${story.id}`, () => bodyCard(body, story.request.headers?.["Content-Type"]?.[0] ?? "", `${story.id}.body`))
     : h("div.card", { "data-key": "loading" }, loading());
 
-  return { title: "Event", load, view };
+  return { get title() { return story?.type || "Event"; }, load, view };
 }
 
 function heading(story) {

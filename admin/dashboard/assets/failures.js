@@ -4,7 +4,7 @@ import { changeButtons } from "./actions.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { describe } from "./filter.js";
-import { count, number, sentence } from "./format.js";
+import { number, sentence } from "./format.js";
 import { ago, eventHref, href, live } from "./live.js";
 import { badge, empty, loading, notice } from "./ui.js";
 
@@ -53,7 +53,7 @@ function groupCard(group, answer) {
       h("div.row.muted",
         pending > 0 && badge("warn", `${number(pending)} retrying`), dead > 0 && badge("bad", `${number(dead)} dead`),
         h("span", inbox, " · last failed ", ago(group.last))),
-      status?.app_down_since && h("p", `The app is down, so it is probed with one event at a time. All ${count(status.events.pending, "pending event")} will flow when it is back.`),
+      status?.app_down_since && h("p", `The app is down, and is probed with one event at a time. Its backlog of ${number(status.events.pending)} will flow when it is back.`),
       answer?.text && h("figure", h("pre.answer", { tabindex: 0 }, answer.text),
         h("figcaption.muted", "The app’s answer to ", h("a", { href: eventHref(answer.id) }, "one of them")))),
     h("div.row",

@@ -18,7 +18,7 @@ export const readFilter = (params) =>
 // resolve gives the API's form of a filter. Ages become times, so that they mean
 // the same when a change is confirmed as when it was counted.
 export function resolve(filter) {
-  const resolved = { ...filter, id: filter.id?.split(/[\s,]+/) };
+  const resolved = { ...filter, id: filter.id?.match(/[^\s,]+/g) ?? filter.id };
   for (const name of times) resolved[name] &&= resolveTime(filter[name].trim());
   return resolved;
 }
@@ -58,6 +58,7 @@ export function filterForm(filter) {
     event.preventDefault();
     navigate(href("events", readFilter(new FormData(event.currentTarget))));
   };
+  const rarerInUse = rarer.filter((name) => filter[name]).length;
   return h("form.filters", { role: "search", onchange: apply, onsubmit: apply },
     h("div.fields",
       text("id", "Ours or the provider’s", { "aria-keyshortcuts": "/" }),
@@ -65,10 +66,10 @@ export function filterForm(filter) {
       choice("state", stateChoices),
       text("type", "Such as invoice.*"),
       text("since", "Such as 2h")),
-    h("details", { open: rarer.some((name) => filter[name]) },
-      h("summary", icon("filter"), "More filters"),
+    h("details", { open: rarerInUse > 0 },
+      h("summary", icon("filter"), "More filters", rarerInUse > 0 && h("span.badge.busy", `${rarerInUse} in use`)),
       h("div.fields",
-        text("cause", "As on the failures page"), text("entity", "Such as a customer"), text("tenant", "Shop or account"),
-        text("delivered_since", "Such as 2h"), text("until", "Such as 2026-03-01 14:30"))),
+        text("cause", "As on the failures page"), text("entity", "Customer or object"), text("tenant", "Shop or account"),
+        text("delivered_since", "Such as 2h"), text("until", "YYYY-MM-DD hh:mm"))),
     h("button", { hidden: true }, "Apply"));
 }

@@ -35,7 +35,11 @@ export const clock = (time) => new Date(time).toLocaleTimeString("en-GB", { hour
 
 // stamp is a time to the second, to match with the app's own log.
 export const stamp = (time) =>
-  new Date(time).toLocaleString("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: "2-digit" });
+  new Date(time).toLocaleString("en-GB", {
+    hour: "2-digit", minute: "2-digit", second: "2-digit", ...(!isToday(time) && { day: "numeric", month: "short" }),
+  });
+
+const isToday = (time) => new Date(time).toDateString() === new Date().toDateString();
 
 export const moment = (time) =>
   new Date(time).toLocaleString("en-GB", {

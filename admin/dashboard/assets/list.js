@@ -5,7 +5,7 @@ import { listEvents } from "./api.js";
 import { h } from "./dom.js";
 import { count, number, sentence } from "./format.js";
 import { describe, resolve } from "./filter.js";
-import { ago, eventHref, href, navigate, redraw, reload } from "./live.js";
+import { ago, eventHref, href, live, navigate, redraw, reload } from "./live.js";
 import { empty, iconButton, loading } from "./ui.js";
 import { refusalOf, stateBadge } from "./words.js";
 
@@ -59,7 +59,7 @@ export function eventList({ path, params, filter, title, whenEmpty }) {
     reload();
   }
 
-  function header() {
+  function header(failed) {
     const shown = new Set(page?.events.map((event) => event.id));
     const unseen = searching ? 0 : latest.events.filter((event) => !shown.has(event.id)).length;
     const states = (filter.state ?? (filter.id ? `${eventStates},quarantined,claim` : eventStates)).split(",");
@@ -67,9 +67,9 @@ export function eventList({ path, params, filter, title, whenEmpty }) {
       h("div.row.lead", h("h2", title),
         unseen > 0
           ? h("button.quiet.news", { onclick: showLatest }, `Show ${number(unseen)}${unseen === pageSize ? "+" : ""} new`)
-          : h("span.badge.idle", searching ? "Searching…" : "Live")),
+          : h("span.badge.idle", failed || live.trouble ? "Not updating" : searching ? "Searching…" : "Live")),
       h("div.row", Object.keys(filter).length > 0 && page?.events.length > 0 &&
-        changeButtons(states, () => resolve(filter), { scope: "all matching", summary: () => describe(filter), onDone: showLatest })));
+        changeButtons(states, () => resolve(filter), { scope: "matching", summary: () => describe(filter), onDone: showLatest })));
   }
 
   function table() {
@@ -117,7 +117,7 @@ export function eventList({ path, params, filter, title, whenEmpty }) {
     return cursors.length ? empty("inbox", "Nothing older", "This is the end of the list.") : whenEmpty();
   }
 
-  const view = (failed) => h("section.card", { "data-key": "list" }, header(), selected.size > 0 && selectionBar(), rows(failed), pager());
+  const view = (failed) => h("section.card", { "data-key": "list" }, header(failed), selected.size > 0 && selectionBar(), rows(failed), pager());
   return { load, view };
 }
 

@@ -79,9 +79,12 @@ function draw() {
   document.body.classList.toggle("offline", Boolean(live.trouble));
   patch(document.getElementById("bar"), bar(section));
   patch(document.getElementById("connection"), connection());
+  const hadFocus = main.contains(document.activeElement);
   patch(main,
     error && !live.trouble && h("div", { "data-key": "error", role: "alert" }, notice("bad", h("p.grow", sentence(error.message)))),
     h("div.stack", { "data-key": `/${path}` }, live.status ? page.view(Boolean(error)) : beforeStatus()));
+  // Or the next Tab would start again from the top of the window.
+  if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
 }
 
 const beforeStatus = () =>

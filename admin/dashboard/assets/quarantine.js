@@ -31,6 +31,7 @@ function causeCard(inbox, group) {
     h("p.size", h("strong", number(group.count)), " refused"),
     h("div.about",
       h("h2", name),
-      h("p.muted", inbox, " · last ", ago(group.last), " · ", sentence(group.detail)),
+      h("p.muted", inbox, " · last refused ", ago(group.last)),
+      h("p", sentence(group.detail).split("`").map((part, i) => (i % 2 ? h("code", part) : part))),
       h("p", advice)));
 }

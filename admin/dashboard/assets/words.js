@@ -34,7 +34,7 @@ export const healthBadge = (inbox) => badge(...conditions[inbox.health]);
 const refusals = new Map([
   ["wrong_secret", {
     name: "Wrong secret",
-    advice: "Put the provider’s current secret in the Caddyfile and reload: what is in quarantine is checked again, and delivered if it passes. If real events still arrive, these may be forgeries, or come from another endpoint or test mode.",
+    advice: "Give the inbox the provider’s current secret, and reload Caddy (restart it, for an environment variable). The quarantine is then checked again, and what passes is delivered.",
   }],
   ["expired", {
     name: "Signed too long ago",

@@ -128,7 +128,7 @@ test("a change by filter covers every page, and nothing that came after the coun
   const page = await open(t, "events?type=invoice.paid&state=delivered");
   const { events } = await api("events?type=invoice.paid&state=delivered&limit=1000");
   assert.ok(events.length > 50);
-  await button(page, "Discard all matching").click();
+  await button(page, "Discard matching").click();
   await button(page, `Discard ${events.length} events`).waitFor();
   const late = await stripe("evt_after_the_count");
   await reaches(late, "delivered");
@@ -136,7 +136,7 @@ test("a change by filter covers every page, and nothing that came after the coun
   const kept = (await api("events?limit=1000")).events.filter((event) => event.has_body);
   assert.deepEqual(kept.map((event) => event.event_id), ["evt_after_the_count", "evt_40", "evt_20", "evt_00"]);
 
-  await button(page, "Replay all matching").click();
+  await button(page, "Replay matching").click();
   await page.getByText(`Left alone: ${events.length} events whose body has expired or been discarded.`).waitFor();
 });
 
@@ -144,7 +144,7 @@ test("a replay by filter says that it leaves out erasure requests", async (t) =>
   const erasure = await send("shopify", { id: "erase-1", type: "customers/redact" });
   await reaches(erasure, "delivered");
   const page = await open(t, "events?inbox=shopify");
-  await button(page, "Replay all matching").click();
+  await button(page, "Replay matching").click();
   await page.getByText("Nothing to replay").waitFor();
   await page.getByText("Left alone: 1 erasure request").waitFor();
 });

@@ -21,7 +21,7 @@ const screens = {
   events: ["events", (page) => rows(page).first().waitFor()],
   selection: ["events?inbox=stripe&until=0s", (page) => rows(page).nth(1).getByRole("checkbox").check()],
   confirmation: ["events?type=*.*", async (page) => {
-    await button(page, "Discard all matching").click();
+    await button(page, "Discard matching").click();
     await page.locator("button.danger").waitFor();
   }],
   event: [`events/${id}`, (page) => page.locator("pre.code").waitFor()],
@@ -50,7 +50,7 @@ for (const [look, options] of Object.entries(looks)) {
       if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${look}-${screen}.png`, fullPage: true });
       const faults = await page.evaluate(async () => {
         const { violations } = await axe.run({ preload: false, resultTypes: ["violations"] });
-        const wide = [document.documentElement, document.querySelector("nav")].filter((box) => box.scrollWidth > box.clientWidth);
+        const wide = [document.documentElement, ...document.querySelectorAll("nav, .card")].filter((box) => box.scrollWidth > box.clientWidth);
         return [...violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), ...wide.map((box) => `${box.nodeName} scrolls sideways`)];
       });
       assert.deepEqual(faults, [], screen);

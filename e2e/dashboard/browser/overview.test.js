@@ -72,7 +72,7 @@ test("a dead event is replayed from the first screen", async (t) => {
   const page = await open(t);
   await headline(page, "shopify has given up on 1 event.").waitFor();
   await page.getByRole("link", { name: "See the dead events" }).click();
-  await button(page, "Replay all matching").click();
+  await button(page, "Replay matching").click();
   await confirm(page, "Replay 1 event");
   await reaches(id, "delivered");
 });
@@ -109,7 +109,7 @@ test("a wrong secret is explained, and its requests can only be discarded", asyn
   const page = await open(t);
   await polled(headline(page, "stripe has refused 1 request: wrong secret."));
   await page.getByRole("link", { name: "See the quarantine" }).click();
-  await page.locator(".group").getByText("Put the provider’s current secret").waitFor();
+  await page.locator(".group").getByText("Give the inbox the provider’s current secret").waitFor();
   await row(page, "Wrong secret").getByRole("link").click();
   await page.getByText("Received and refused").waitFor();
   assert.equal(await page.getByRole("button", { name: /Replay|Retry/ }).count(), 0);
@@ -130,4 +130,35 @@ test("with Caddy stopped the page does not say that all is well", async (t) => {
   await stage("start-caddy");
   await polled(headline(page, "Nothing is wrong."));
   assert.equal(await page.locator("#connection").innerText(), "");
+});
+
+// These take a quarter of an hour or a broken disk to bring about, so the real status is altered on its way.
+test("slow troubles and the store's are put into words, worst first", async (t) => {
+  const page = await open(t);
+  const real = await api("status");
+  const anHourAgo = new Date(Date.parse(real.now) - 3_630_000).toISOString();
+  const stripeWith = (changes, pending) => ({ name: "stripe", minutes: [], hours: [], refusals: [], events: { pending, dead: 0, quarantined: 0 }, ...changes });
+  const alarm = (kind, inbox) => ({ kind, inbox, message: "the disk is full" });
+  for (const [inboxes, alarms, want] of [
+    [[stripeWith({ health: "behind", oldest_pending: anHourAgo }, 1200)], [alarm("backlog", "stripe")], "stripe is 1h behind, and 1,200 events are waiting."],
+    [[stripeWith({ health: "unconfigured" }, 2)], [], "stripe has left the configuration, and 2 events are waiting."],
+    [[stripeWith({ health: "refusing", refusals: [{ cause: "expired", count: 9 }] }, 0)], [alarm("refusals", "stripe")], "stripe has refused 9 requests: signed too long ago."],
+    [[stripeWith({ health: "paused", paused: true }, 0)], [alarm("store_failing")], "New events cannot be stored."],
+    [[stripeWith({ health: "ok" }, 0)], [alarm("of_a_new_kind", "stripe")], "stripe needs attention."],
+  ]) {
+    await page.route("**/status", (route) => route.fulfill({ json: { ...real, ok: !alarms.length, inboxes, alarms } }));
+    await polled(headline(page, want));
+  }
+});
+
+test("a slow answer shows that the page is loading", async (t) => {
+  const page = await open(t);
+  await headline(page, "Nothing is wrong.").waitFor();
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  await page.route("**/events?*", (route) => held.then(() => route.continue()));
+  await page.getByRole("link", { name: "Events", exact: true }).click();
+  await page.getByText("Loading…").waitFor();
+  release();
+  await row(page, "evt_held").waitFor();
 });

@@ -34,7 +34,7 @@ for (const [name, at] of Object.entries(mounts)) {
     await staysText(page.locator("pre.code"), JSON.stringify(markup));
     await staysText(page.locator("dt:text-is('X-Note') + dd"));
     await page.locator("dt:text-is('Entity') + dd a").click();
-    await button(page, "Discard all matching").click();
+    await button(page, "Discard matching").click();
     await button(page, "Discard 1 event").waitFor();
     await staysText(page.getByRole("dialog"));
     await page.keyboard.press("Escape");
