@@ -102,7 +102,7 @@ func (s *survey) storeFull() string {
 		return ""
 	}
 	for _, a := range s.activity {
-		stillFull := a.LastFull.After(a.LastAccepted) && s.stats.LiveBytes > limit-limit/10
+		stillFull := !a.LastFull.IsZero() && !a.LastAccepted.After(a.LastFull) && s.stats.LiveBytes > limit-limit/10
 		if stillFull || s.now.Sub(a.LastFull) < fullFor {
 			return "the store has reached max_size, so new events get 503: let the backlog drain, discard events, or raise the limit"
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,6 +80,7 @@ func (f *devFlags) run(cmd *cobra.Command, providerName string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	caddy.OnExit(func(context.Context) { os.RemoveAll(dir) }) // after `caddy stop`
 
 	interrupted, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -171,7 +173,7 @@ func devConfig(handler *devHandler, listen, adminAddress, dir string) []byte {
 	return fmt.Appendf(nil, `{
 		"admin": {"listen": %s, "config": {"persist": false}},
 		"storage": {"module": "file_system", "root": %s},
-		"logging": {"logs": {"default": {"level": "DEBUG", "writer": {"output": "discard"}, "core": {"module": %q}}}},
+		"logging": {"logs": {"default": {"level": "FATAL", "core": {"module": %q}}}},
 		"apps": {
 			"webhook_inbox": {"store": {"bolt": %s}},
 			"http": {"servers": {"dev": {"listen": [%s], "automatic_https": {"disable": true}, "routes": [{"handle": [%s]}]}}}

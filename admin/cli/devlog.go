@@ -85,12 +85,16 @@ func (l *devLines) describe(entry zapcore.Entry, v map[string]string) (what stri
 		return "delivered", []string{name, fmt.Sprintf("attempt %s: the app answered %s in %s", v["attempt"], v["status"], v["duration"])}
 	case "attempt failed":
 		return "failed", []string{name, fmt.Sprintf("attempt %s: %s; again in %s", v["attempt"], v["error"], v["retry_in"])}
+	case "attempt failed in an outage":
+		// The probes that follow would fill the screen.
+		if v["attempt"] == "1" {
+			return "failed", []string{name, "attempt 1: " + v["error"]}
+		}
 	case "refused":
 		return "refused", []string{v["cause"] + ": " + v["detail"]}
 	case "opening the store":
 		return "", nil
 	}
-	// The probes of an app that is down would fill the screen.
 	if entry.Level < zapcore.InfoLevel {
 		return "", nil
 	}

@@ -162,6 +162,8 @@ func (t *tail) print(ev admin.Event, at time.Time) {
 	switch {
 	case known && last.State == ev.State && last.Attempts == ev.Attempts:
 		what, detail = "duplicate", ""
+	case ev.State == "pending" && ev.Cause != "" && ev.Due.IsZero() && ev.Cause == last.Cause:
+		return // one more probe of an app that is down
 	case ev.State == "pending" && ev.Cause != "":
 		what, detail = "failed", fmt.Sprintf("attempt %d: %s", ev.Attempts, ev.Cause)
 	}
