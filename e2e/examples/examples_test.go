@@ -50,6 +50,16 @@ func TestNestJS(t *testing.T) {
 		}
 	})
 	t.Run("lost answer", func(t *testing.T) { newRig(t, nest, server).loseTheNewerAnswer() })
+	t.Run("the README's payment", func(t *testing.T) {
+		r := newRig(t, nest, server)
+		for _, want := range []string{"accepted", "duplicate"} {
+			sent := r.caddy.Inbox("send", "stripe", r.stripe.URL, "--secret", harness.Secret, "--file", filepath.Join(testenv.Root(), "examples", "invoice-paid.json"))
+			if !strings.Contains(sent.Stdout, want) {
+				t.Errorf("caddy inbox send: %+v, want %s", sent, want)
+			}
+		}
+		r.holds(outcome{"credits": {"cus_example in_example 2000"}, "receipts": {"in_example buyer@example.com"}})
+	})
 }
 
 func TestNextJS(t *testing.T) {
