@@ -32,6 +32,7 @@ func newRoutesTarget(ctx caddy.Context, server *caddyhttp.Server, h *Handler) (f
 	if err := h.ToRoutes.Provision(ctx); err != nil {
 		return forward.Target{}, err
 	}
+	requireWholeFastCGIAnswers(h.ToRoutes)
 	return forward.Target{URL: url.URL{Scheme: "http"}, Transport: &routesTransport{
 		server: server, handler: h.ToRoutes.Compile(noHandler),
 		siteVars: sync.OnceValue(func() []siteVars {

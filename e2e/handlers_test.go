@@ -3,6 +3,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -147,4 +149,40 @@ func TestOneNameCannotStandForTwoRoots(t *testing.T) {
 	}
 	c := harness.Start(t, sites("/srv/shop"))
 	contains(t, fmt.Sprint(c.TryReload(sites("/srv/staging"))), "github", "another `root`", "`name`")
+}
+
+// Whether a dying worker's socket is reset or closed is a matter of timing, so
+// this responder always closes it: the case that looks like a finished answer.
+func TestAFastCGIWorkerThatDiesHasNotAnswered(t *testing.T) {
+	t.Parallel()
+	const stdin, stdout, endRequest = 5, 6, 3
+	record := func(kind byte, content string) string {
+		return string([]byte{1, kind, 0, 1, 0, byte(len(content)), 0, 0}) + content
+	}
+	started := record(stdout, "Content-Type: text/html\r\n\r\nworking")
+	answers := []string{
+		"", record(stdout, "Content-Type: text/html\r\n"), started, started[:len(started)-2],
+		started + record(endRequest, "\x00\x00\x00\x00\x00\x00\x00\x00"),
+	}
+	listener, err := net.Listen("tcp", harness.FreeAddr(t))
+	harness.Check(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for _, answer := range answers {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			for head := make([]byte, 8); err == nil && (head[1] != stdin || head[4]|head[5] != 0); {
+				if _, err = io.ReadFull(conn, head); err == nil {
+					_, err = io.CopyN(io.Discard, conn, int64(head[4])<<8+int64(head[5])+int64(head[6]))
+				}
+			}
+			fmt.Fprint(conn, answer)
+			conn.Close()
+		}
+	}()
+	c := harness.Start(t, site(inbox("stripe", "{\nhandle {\nphp_fastcgi "+listener.Addr().String()+"\n}\n}")))
+	id := c.Sender("stripe", "/hook").Accepted(evt("evt_1"))
+	equal(t, "the attempt that was delivered", c.WaitLog(id, `"delivered"`).Field("attempt"), fmt.Sprint(len(answers)))
 }
