@@ -15,7 +15,7 @@ const (
 	maxWrites = 2048
 	// patience is how long a write that nobody awaits looks for company. A commit
 	// of its own would delay the next sender's by as long as it takes.
-	patience = 4 * time.Millisecond
+	patience  = 4 * time.Millisecond
 	maxYields = 8
 )
 

@@ -145,7 +145,7 @@ func (l *lease) watch() *watch {
 func (l *lease) hearOwn(w *watch, drafts []*draft, delivered versions) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.cache.unwatch(w)
+	defer l.cache.unwatch(w)
 	now := time.Now()
 	for _, d := range drafts {
 		if d.Inbox != l.inbox || !d.saved || l.lost() {
@@ -158,7 +158,6 @@ func (l *lease) hearOwn(w *watch, drafts []*draft, delivered versions) {
 		}
 		if d.changesVersions() && d.announce {
 			l.cache.clear()
-			w.cleared = true
 		} else if d.changesVersions() {
 			l.cache.recordDelivery(d.Event)
 		}

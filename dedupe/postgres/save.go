@@ -65,10 +65,11 @@ func (w *writer) save(drafts []*draft, allOrNone bool) (int, error) {
 	var seqs []int64
 	delivered := versions{}
 	err := transact(context.Background(), w.store.core, len(w.columns.packed), func(b *pgx.Batch) {
-		scanRow(w.columns.queue(b, node.id, stamp, allOrNone), &seqs)
+		// This comes first, so that the inboxes' locks are held for less time.
 		if len(watches) > 0 {
 			queueVersions(b, objects, delivered)
 		}
+		scanRow(w.columns.queue(b, node.id, stamp, allOrNone), &seqs)
 		w.queueLiveBytes(b)
 	})
 	w.store.noteWrite(err)

@@ -16,12 +16,23 @@ const schemaVersion = 1
 //go:embed schema.sql
 var schema string
 
-// ensureSchema runs on each new connection, so a database that was down at the
-// start, or has been replaced since, needs no care of its own.
-func ensureSchema(ctx context.Context, conn *pgx.Conn) error {
-	const undefinedTable = "42P01"
+// prepareConnection checks the schema every time, so a database that was down at
+// the start, or has been replaced since, needs no care of its own.
+func prepareConnection(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	// A node could vanish between the last packets of a transaction, and by default
+	// the server would keep its locks for hours. A pooler's session is not ours to set.
+	_, err := conn.Exec(ctx, `select set_config('tcp_keepalives_idle', '5', false), set_config('tcp_keepalives_interval', '2', false),
+		set_config('tcp_keepalives_count', '3', false) where pg_backend_pid() = $1::bigint`, int64(conn.PgConn().PID()))
+	if err != nil {
+		return err
+	}
+	return ensureSchema(ctx, conn)
+}
+
+func ensureSchema(ctx context.Context, conn *pgx.Conn) error {
+	const undefinedTable = "42P01"
 	var version int
 	read := func() error {
 		return conn.QueryRow(ctx, `select version from webhook_inbox.schema_version`).Scan(&version)

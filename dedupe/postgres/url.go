@@ -48,7 +48,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if err != nil {
 		return nil, errors.New("the PostgreSQL URL cannot be read: check its port and its options, such as sslmode, and write % in a password as %25")
 	}
-	config.AfterConnect = ensureSchema
+	config.AfterConnect = prepareConnection
 	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
 
 	conn := config.ConnConfig

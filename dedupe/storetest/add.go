@@ -106,9 +106,9 @@ func copyRevivesOnlyADeadEvent(f *fixture) {
 }
 
 func nonceBindsOneBody(f *fixture) {
-	first := f.accept("evt_1", withNonce("t1", "body"))
+	f.accept("evt_1", withNonce("t1", "body"))
 	f.add(NewEvent("evt_1", withNonce("t1", "body")), dedupe.Duplicate)
-	first = f.add(NewEvent("evt_1", withNonce("t2", "resent")), dedupe.Duplicate)
+	first := f.add(NewEvent("evt_1", withNonce("t2", "resent")), dedupe.Duplicate)
 	same(f, "nonces kept", len(first.Nonces), 2)
 	f.reopen()
 	for _, token := range []string{"t1", "t2"} {

@@ -185,6 +185,21 @@ func versionsAreTheNewestDelivered(f *fixture) {
 	same(f, "versions after a restart", f.own(Inbox).load(waiting), want)
 }
 
+// An outcome that is not urgent shares the commit of the event that follows it.
+func versionReachesAnEventOfTheSameCommit(f *fixture) {
+	o := f.own(Inbox)
+	for i := range 10 {
+		object := fmt.Sprint("sub_", i)
+		newer := f.accept("newer of "+object, withVersion(object, "updated", 2))
+		o.load(newer)
+		settled := make(chan error, 1)
+		o.lease.Settle(Answered(newer, event.Delivered, start), false, func(err error) { settled <- err })
+		older := f.accept("older of "+object, withVersion(object, "updated", 1))
+		f.ok(<-settled)
+		same(f, "versions", o.load(older), []event.Version{{Type: "updated", Version: 2}})
+	}
+}
+
 func versionsExpireWithTheirEvent(f *fixture) {
 	o := f.own(Inbox)
 	f.store.SetLimits(weekAndMonth)

@@ -45,6 +45,7 @@ func Run(t *testing.T, locate func(t *testing.T) (open func() dedupe.Store)) {
 		{"SettleRecordsOutcomesOnce", settleRecordsOutcomesOnce},
 		{"SettleKeepsChangesMadeInFlight", settleKeepsChangesMadeInFlight},
 		{"VersionsAreTheNewestDelivered", versionsAreTheNewestDelivered},
+		{"VersionReachesAnEventOfTheSameCommit", versionReachesAnEventOfTheSameCommit},
 		{"VersionsExpireWithTheirEvent", versionsExpireWithTheirEvent},
 		{"PauseReachesTheOwner", pauseReachesTheOwner},
 		{"NotesSwapAtomically", notesSwapAtomically},
