@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
@@ -127,7 +126,7 @@ func TestAFaultInPHPCostsOneAttempt(t *testing.T) {
 	root := filepath.Dir(c.WriteFile("public/index.php", frontController))
 	c.WaitDrained()
 
-	for _, id := range strings.Fields("hang throw redirect crash cut") {
+	for _, id := range []string{"hang", "throw", "redirect", "crash", "cut"} {
 		stripe.Accepted(evt(id))
 		c.WaitDrained()
 		equal(t, "the last attempt after "+id, seenByPHP(t, root, id)["HTTP_WEBHOOK_INBOX_ATTEMPT"], "2")

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -75,13 +76,11 @@ func TestHeaders(t *testing.T) {
 	})
 	req := r.Request(harness.Stripe{ID: "evt_1", Type: "invoice.paid"}.Event())
 	req.Host = "shop.example"
-	for name, values := range (http.Header{
+	maps.Copy(req.Header, http.Header{
 		"User-Agent": {"Stripe/1.0"}, "X-Many": {"a", "b"}, "X-Latin": {"caf\xe9"}, "Authorization": {"Basic dXNlcjpwdw=="},
 		"Connection": {"X-Hop"}, "X-Hop": {"1"}, "Keep-Alive": {"timeout=5"}, "Proxy-Authorization": {"x"}, "Expect": {"100-continue"},
 		"Webhook-Inbox-Id": {"forged"}, "webhook-inbox-stale": {"true"}, "Webhook-Inbox-Replay": {"9"}, "Webhook-Inbox-Status": {"Completed"},
-	}) {
-		req.Header[name] = values
-	}
+	})
 	before := time.Now().Truncate(time.Second)
 	id := harness.Do(t, req).ID()
 	for i, got := range r.delivered(2) {

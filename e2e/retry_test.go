@@ -80,8 +80,8 @@ func TestBackoffGrowsAndEachAttemptIsSignedAfresh(t *testing.T) {
 	r.app.Answer(harness.Status(500))
 	r.Accepted(evt("evt_1"))
 	got := r.app.Wait(5)
-	for i, least := range []time.Duration{200, 300, 600, 1200} {
-		if gap := got[i+1].At.Sub(got[i].At); gap < least*time.Millisecond {
+	for i, least := range []int64{200, 300, 600, 1200} {
+		if gap := got[i+1].At.Sub(got[i].At); gap.Milliseconds() < least {
 			t.Errorf("retry %d came after %s, want at least %d ms", i+1, gap, least)
 		}
 	}
