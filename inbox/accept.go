@@ -153,16 +153,10 @@ func firstPresent(body []byte, paths []string) string {
 
 func (e *Engine) queue(c *call, ev *event.Event, reply *verifiers.Reply) RequestOutcome {
 	id, received := ev.ID, ev.ReceivedAt
-	outcome, err := e.add(c.ctx, c.in, ev)
-	for errors.Is(err, dedupe.ErrFull) && e.yieldQuarantine(c.ctx) {
-		outcome, err = e.add(c.ctx, c.in, ev)
-	}
-	if errors.Is(err, dedupe.ErrFull) {
-		e.journal.record(c.in.Name, func(a *activity, now time.Time) { a.LastFull = now })
-	}
+	outcome, err := e.addMakingRoom(c.ctx, c.in, ev)
 	switch {
 	case errors.Is(err, dedupe.ErrNonceReused):
-		return c.answerRefused(&verifiers.Refusal{Cause: causeReplayed, Detail: err.Error()})
+		return e.refuse(c, &verifiers.Refusal{Cause: causeReplayed, Detail: err.Error()})
 	case err != nil:
 		c.in.floodLog.Error("cannot store an event, so the provider is asked to send it again",
 			zap.Stringer("id", id), zap.String("event_id", ev.Key.EventID), zap.Error(err))

@@ -90,6 +90,9 @@ type activity struct {
 	// RefusedAt has the last refusal of each of the latest minutes that had one.
 	RefusedAt []time.Time `json:"refused_at,omitempty"`
 
+	// Delay is the inbox's setting, for nodes that lack the inbox.
+	Delay time.Duration `json:"delay,omitempty"`
+
 	LastVerified time.Time `json:"last_verified,omitzero"`
 	LastAccepted time.Time `json:"last_accepted,omitzero"`
 	// LastFull is when an event last did not fit within max_size.
@@ -177,6 +180,7 @@ func (a *activity) down() bool { return a.LastDown.After(a.LastUp) }
 
 // merge adds another node's activity, and keeps nothing that is the other's.
 func (a *activity) merge(other *activity) {
+	a.Delay = max(a.Delay, other.Delay)
 	a.Minutes.merge(other.Minutes)
 	a.Hours.merge(other.Hours)
 	for cause, theirs := range other.Refusals {

@@ -83,12 +83,21 @@ func (s *survey) alarms() []Alarm {
 	}
 	add(AlarmStoreFull, "", s.storeFull())
 	for _, name := range inboxNames(s.config, s.stats) {
-		add(AlarmAppDown, name, s.appDown(name))
 		add(AlarmBacklog, name, s.oldBacklog(name))
 		add(AlarmDead, name, s.deadEvents(name))
-		add(AlarmRefusals, name, s.sustainedRefusals(name))
+		if s.config.Inboxes[name] != nil {
+			add(AlarmAppDown, name, s.appDown(name))
+			add(AlarmRefusals, name, s.sustainedRefusals(name))
+		}
 	}
 	return alarms
+}
+
+// servedElsewhere reports whether the alarm may be for another node to clear: this
+// one lacks the inbox, and the trouble has not ended.
+func (s *survey) servedElsewhere(alarm Alarm) bool {
+	return s.config.Inboxes[alarm.Inbox] == nil &&
+		((alarm.Kind == AlarmAppDown && s.appDown(alarm.Inbox) != "") || (alarm.Kind == AlarmRefusals && s.sustainedRefusals(alarm.Inbox) != ""))
 }
 
 func (s *survey) isRaised(kind AlarmKind, inbox string) bool {
@@ -128,6 +137,7 @@ func (s *survey) oldBacklog(name string) string {
 	switch {
 	case in == nil:
 		advice = "the inbox is not in the configuration, so put it back or discard them"
+		limit += s.activityOf(name).Delay // another node may have it, and must agree
 	case stats.Paused:
 		advice = "the inbox is paused until `caddy inbox resume " + name + "`"
 	default:

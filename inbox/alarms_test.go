@@ -135,6 +135,22 @@ func TestRefusalsRaiseTheAlarmOnlyWhenSustained(t *testing.T) {
 	})
 }
 
+func TestNodesWithDifferentInboxesDoNotUndoEachOthersAlarms(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		delayed := withSecret("github", rightSecret)
+		delayed.Policy.Delay = time.Hour
+		d.reload(withSecret("stripe", wrongSecret), delayed)
+		other := d.anotherNode(withSecret("shopify", rightSecret))
+		defer other.Close()
+		d.send("github", "guid-1")
+		for i := range 20 {
+			d.send("stripe", fmt.Sprint("evt_", i))
+			d.pass(time.Minute)
+		}
+		d.hasAnnounced("+refusals")
+	})
+}
+
 func TestAnIdleEngineWritesNothingAndForgetsOldTraffic(t *testing.T) {
 	atDesk(t, func(d *desk) {
 		stripe := withSecret("stripe", rightSecret)

@@ -165,7 +165,7 @@ func (e *Engine) keepStatement(ctx context.Context, in *Inbox, p verifiers.Payme
 	}
 	req := deliveryTo(came)
 	req.Body = s.Body
-	outcome, err := e.add(ctx, in, in.newEvent(&req, &verifiers.Request{Now: time.Now()}, &verifiers.Verdict{Facts: s.Facts}))
+	outcome, err := e.addMakingRoom(ctx, in, in.newEvent(&req, &verifiers.Request{Now: time.Now()}, &verifiers.Verdict{Facts: s.Facts}))
 	if err == nil && len(claims) > 0 {
 		// A claim that is left behind leads to a duplicate, and is removed then.
 		_ = e.changeClaims(ctx, in, claims, removeClaim)

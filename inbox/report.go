@@ -52,7 +52,10 @@ var attemptOutcomes = []AttemptOutcome{Delivered, Failed, Outage}
 // countRequest is called once for every request.
 func (e *Engine) countRequest(in *Inbox, outcome RequestOutcome) {
 	e.metrics.requests.WithLabelValues(in.Name, string(outcome)).Inc()
-	e.journal.record(in.Name, func(a *activity, now time.Time) { a.request(now, outcome) })
+	e.journal.record(in.Name, func(a *activity, now time.Time) {
+		a.request(now, outcome)
+		a.Delay = in.Policy.Delay
+	})
 }
 
 // countAttempt is called once for every attempt.

@@ -3,6 +3,7 @@ package inbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -26,6 +27,20 @@ func (e *Engine) trimQuarantines(ctx context.Context) {
 	for name, inbox := range stats.Inboxes {
 		if held := inbox.States[event.Quarantined]; held.Bytes > space || held.Events > quarantineRequests {
 			e.trim(ctx, name, held, dedupe.Tally{Events: quarantineRequests / 10 * 9, Bytes: space / 10 * 9})
+		}
+	}
+}
+
+// addMakingRoom is add for a new arrival, which no quarantine may crowd out.
+func (e *Engine) addMakingRoom(ctx context.Context, in *Inbox, ev *event.Event) (RequestOutcome, error) {
+	for {
+		outcome, err := e.add(ctx, in, ev)
+		if !errors.Is(err, dedupe.ErrFull) {
+			return outcome, err
+		}
+		if !e.yieldQuarantine(ctx) {
+			e.journal.record(in.Name, func(a *activity, now time.Time) { a.LastFull = now })
+			return outcome, err
 		}
 	}
 }

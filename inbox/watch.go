@@ -85,6 +85,9 @@ func (e *Engine) look(config *Config, now time.Time) {
 		}
 	}
 	for name, alarm := range cleared {
+		if s.servedElsewhere(alarm) {
+			continue
+		}
 		if previous, err := e.store.SwapNote(ctx, name, ""); err == nil && previous != "" {
 			e.announce(config, alarm, true)
 		}

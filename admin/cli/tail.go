@@ -2,12 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,8 +24,8 @@ const (
 	// tailOverlap is for how many looks an event is read again: where many nodes
 	// write, one may appear behind another that came later.
 	tailOverlap = 3
-	// tailFollowed is how many pending events are followed until they finish.
-	tailFollowed = 500
+	// tailFollowed is how many events are watched for changes, pending ones first.
+	tailFollowed = 200
 )
 
 func tailCommand() *cobra.Command {
@@ -57,9 +57,9 @@ store every second, so it shows all nodes, and waits out a restart.`,
 				return nil
 			case <-time.After(tailInterval):
 			}
-			err := errors.Join(t.lookAtEvents(), t.lookAtRefusals())
+			err := t.look()
 			if err != nil && !failing {
-				cmd.PrintErrln("Waiting:", strings.SplitN(err.Error(), "\n", 2)[0])
+				cmd.PrintErrln("Waiting:", err)
 			}
 			failing = err != nil
 		}
@@ -73,8 +73,8 @@ type tail struct {
 	marks []uint64
 	// printed has the events that may yet change or be read again, as last printed.
 	printed map[string]admin.Event
-	// refused has the time of the latest refusal, by inbox and cause.
-	refused map[[2]string]time.Time
+	// inboxes is their status at the last look.
+	inboxes []inbox.InboxStatus
 }
 
 func (t *tail) query(more url.Values) url.Values {
@@ -90,6 +90,11 @@ func (t *tail) newest() (cursor uint64, err error) {
 }
 
 func (t *tail) start(lines uint) error {
+	status, err := call[inbox.Status](t.client, http.MethodGet, "status")
+	if err != nil {
+		return err
+	}
+	t.inboxes = status.Inboxes
 	newest, err := t.newest()
 	if err != nil {
 		return err
@@ -104,10 +109,21 @@ func (t *tail) start(lines uint) error {
 	for _, ev := range slices.Backward(latest[:min(uint(len(latest)), lines)]) {
 		t.print(ev, cmp.Or(ev.FinishedAt, ev.ReceivedAt))
 	}
-	if err := t.lookAtRefusals(); err != nil {
+	t.cmd.PrintErrln("Following. Press Ctrl-C to stop.")
+	return nil
+}
+
+// look reads events only if the status has changed: Caddy logs every request.
+func (t *tail) look() error {
+	status, err := call[inbox.Status](t.client, http.MethodGet, "status")
+	if err != nil || reflect.DeepEqual(status.Inboxes, t.inboxes) {
 		return err
 	}
-	t.cmd.PrintErrln("Following. Press Ctrl-C to stop.")
+	if err := t.lookAtEvents(); err != nil {
+		return err
+	}
+	t.printRefusals(status.Inboxes)
+	t.inboxes = status.Inboxes
 	return nil
 }
 
@@ -170,28 +186,25 @@ func (t *tail) print(ev admin.Event, at time.Time) {
 	printHappening(t.out, at, what, ev.Inbox, ev.Type, ev.EventID, ev.ID, detail)
 }
 
-// lookAtRefusals prints nothing the first time, nor under filters that refused
-// requests cannot match.
-func (t *tail) lookAtRefusals() error {
+// printRefusals prints nothing under filters that refused requests cannot match.
+func (t *tail) printRefusals(inboxes []inbox.InboxStatus) {
 	name := t.filters.Get("inbox")
 	if t.json || len(t.filters) > min(len(name), 1) {
-		return nil
+		return
 	}
-	status, err := call[inbox.Status](t.client, http.MethodGet, "status")
-	if err != nil {
-		return err
-	}
-	refused := map[[2]string]time.Time{}
-	for _, in := range status.Inboxes {
+	printed := map[[2]string]time.Time{}
+	for _, in := range t.inboxes {
 		for _, group := range in.Refusals {
-			key := [2]string{in.Name, group.Cause}
-			if refused[key] = group.Last; t.refused != nil && group.Last.After(t.refused[key]) && (name == "" || name == in.Name) {
+			printed[[2]string{in.Name, group.Cause}] = group.Last
+		}
+	}
+	for _, in := range inboxes {
+		for _, group := range in.Refusals {
+			if (name == "" || name == in.Name) && group.Last.After(printed[[2]string{in.Name, group.Cause}]) {
 				printHappening(t.out, group.Last, "refused", in.Name, group.Cause+": "+group.Detail)
 			}
 		}
 	}
-	t.refused = refused
-	return nil
 }
 
 // printHappening prints one line of a tail, or of `caddy inbox dev`.

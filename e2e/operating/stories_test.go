@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -62,12 +63,15 @@ func TestTheWrongSecretWasConfigured(t *testing.T) {
 		refused(s.Sender, 3)
 		s.Env = append(s.Env, "STRIPE_SECRET="+harness.Secret)
 		s.Restart()
-		s.appGot(0, 1, 2, 3)
+		s.app.Wait(3)
 		s.Duplicate(nth(2))
 		s.WaitMetric(1, "events", "state=quarantined")
 		s.follow("discard --state quarantined --yes", "Discarded 1 event.")
 		s.follow("status --check", "OK")
-		s.appGot(0, 1, 2, 3)
+		s.WaitDrained()
+		if got := slices.Sorted(slices.Values(harness.EventIDs(app.Arrivals()))); !slices.Equal(got, []string{"evt_1", "evt_2", "evt_3"}) {
+			t.Errorf("the app got %v", got)
+		}
 	})
 }
 
