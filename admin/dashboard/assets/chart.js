@@ -13,7 +13,7 @@ export const ranges = {
 const measures = [
   ["accepted", "Accepted", "busy"],
   ["delivered", "Delivered"],
-  ["duplicates", "Duplicates"],
+  ["duplicates", "Duplicates", "faint"],
   ["refused", "Refused", "warn"],
   ["unavailable", "Turned away", "idle"],
   ["failed", "Failed attempts", "bad"],
