@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
@@ -144,6 +145,52 @@ func TestResumeComesAfterTheEventsBeforeIt(t *testing.T) {
 	if tickets != len(events) {
 		t.Fatalf("resumed after %d tickets of %d", tickets, len(events))
 	}
+}
+
+// The write starts before the lease does, and commits after its backlog is read.
+// Were it left to the sweep, later events would overtake it.
+func TestNewLeaseHearsOfAWriteUnderWay(t *testing.T) {
+	url, neverSweeps := pgtest.New(t).URL(), brisk
+	neverSweeps.sweep = 100 * time.Hour
+	store, ctx := openNode(t, url, neverSweeps), bounded(t)
+	first := add(t, store, "first")
+	blocker, err := pgx.Connect(ctx, url)
+	must(t, err)
+	defer blocker.Close(ctx)
+	run := func(sql string) {
+		_, err := blocker.Exec(ctx, sql)
+		must(t, err)
+	}
+	awaitWaiters := func(want int) {
+		eventually(t, "the store waits for the lock", func() bool {
+			var waiters int
+			must(t, blocker.QueryRow(ctx, `select count(*) from pg_locks where not granted`).Scan(&waiters))
+			return waiters == want
+		})
+	}
+	run(`begin; lock webhook_inbox.requests in share mode; savepoint inbox; select webhook_inbox.lock_inboxes('{shop}')`)
+
+	var (
+		owning, adding errgroup.Group
+		lease          dedupe.Lease
+	)
+	owning.Go(func() (err error) {
+		lease, err = store.Own(ctx, storetest.Inbox)
+		return err
+	})
+	awaitWaiters(1)
+	adding.Go(func() error {
+		_, err := store.Add(ctx, storetest.NewEvent("under way"))
+		return err
+	})
+	awaitWaiters(2)
+	run(`rollback to inbox`)
+	must(t, owning.Wait())
+	defer lease.Release()
+	awaitTicket(t, lease, first.Seq, 0)
+	run(`rollback`)
+	must(t, adding.Wait())
+	awaitTicket(t, lease, find(t, store, "under way").Seq, 0)
 }
 
 // owners runs a stand-in for the dispatcher, and knows which node has each inbox.

@@ -140,6 +140,13 @@ func (l *lease) watch() *watch {
 	return l.cache.watch()
 }
 
+// distrustCache empties the cache, and keeps out what is being read for it.
+func (l *lease) distrustCache() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cache.clear()
+}
+
 // hearOwn takes in what this node has written, with no further query. If the
 // write's fate is unknown, no draft is saved, and the news table tells.
 func (l *lease) hearOwn(w *watch, drafts []*draft, delivered versions) {

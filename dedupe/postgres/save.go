@@ -80,6 +80,13 @@ func (w *writer) save(drafts []*draft, allOrNone bool) (int, error) {
 			saved++
 		}
 	}
+	// A lease that began meanwhile may have read its backlog before this commit.
+	for _, inbox := range w.columns.inboxNames {
+		if l := node.leaseOf(inbox); l != nil && watches[l] == nil {
+			watches[l] = l.watch()
+			l.distrustCache()
+		}
+	}
 	for l, watch := range watches {
 		l.hearOwn(watch, drafts, delivered)
 	}
