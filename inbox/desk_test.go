@@ -244,7 +244,7 @@ func (d *desk) hasAnnounced(want ...string) {
 	d.announced = nil
 }
 
-func (d *desk) isIn(want Health) InboxStatus {
+func (d *desk) isIn(want Health) Summary {
 	d.Helper()
 	status := d.Status(d.Context()).Inboxes[0]
 	if status.Health != want {

@@ -21,11 +21,11 @@ import (
 )
 
 // Anyone on the internet can send what ends up in quarantine. So it is written
-// off the request's path, at a bounded pace, into a space that is each inbox's own.
+// off the request's path, at a bounded pace, and no inbox takes another's share.
 const (
 	quarantineLife = 7 * 24 * time.Hour
-	// An inbox keeps at most quarantineRequests, and quarantineBytes or its share
-	// of allQuarantines, or of a tenth of max_size.
+	// An inbox keeps at most quarantineRequests and quarantineBytes. All together
+	// keep at most allQuarantines, and a tenth of max_size.
 	quarantineRequests = 100_000
 	quarantineBytes    = 256 << 20
 	allQuarantines     = 2 << 30
@@ -49,7 +49,7 @@ const quarantineVariant = "quarantined/"
 
 // quarantine takes refused requests to the store.
 type quarantine struct {
-	// space is how many bytes each inbox may keep.
+	// space is how many bytes all inboxes together may keep.
 	space atomic.Int64
 	wake  chan struct{}
 	// trimming lets one caller at a time choose what to remove.
@@ -99,7 +99,7 @@ func (l *line) take(batch *[]*event.Event, room int) (taken int) {
 
 func newQuarantine() *quarantine {
 	q := &quarantine{wake: make(chan struct{}, 1), gates: map[string]*gate{}}
-	q.space.Store(quarantineBytes)
+	q.space.Store(allQuarantines)
 	return q
 }
 
@@ -108,7 +108,7 @@ func (q *quarantine) configure(config *Config) {
 	if limit := config.Limits.MaxSize; limit > 0 {
 		all = min(all, limit/10)
 	}
-	q.space.Store(min(quarantineBytes, all/int64(max(1, len(config.Inboxes)))))
+	q.space.Store(all)
 }
 
 var laneSeed = maphash.MakeSeed()

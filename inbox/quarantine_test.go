@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/codec"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
@@ -155,7 +156,7 @@ func TestAFloodPushesOutOnlyItself(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			atDesk(t, func(d *desk) {
 				const space = 1 << 20
-				d.limits.MaxSize = 2 * 10 * space
+				d.limits.MaxSize = 10 * space
 				d.reload(withSecret("stripe", wrongSecret), withSecret("github", wrongSecret))
 				genuine := 0
 				sendReal := func() {
@@ -183,6 +184,18 @@ func TestAFloodPushesOutOnlyItself(t *testing.T) {
 				d.holds(event.Delivered, 2*genuine)
 			})
 		})
+	}
+}
+
+func TestFairShare(t *testing.T) {
+	for want, sizes := range map[int64][]int64{100: {0, 0, 100}, 90: {0, 10, 95}, 45: {10, 50, 500}, 33: {34, 34, 34}} {
+		stats := dedupe.Stats{Inboxes: map[string]dedupe.InboxStats{}}
+		for i, size := range sizes {
+			stats.Inboxes[fmt.Sprint(i)] = dedupe.InboxStats{States: map[event.State]dedupe.Tally{event.Quarantined: {Bytes: size}}}
+		}
+		if got := fairShare(stats, 100); got != want {
+			t.Errorf("%v: got %d, want %d", sizes, got, want)
+		}
 	}
 }
 
@@ -233,7 +246,8 @@ func TestTheQuarantineYieldsToRealEvents(t *testing.T) {
 				if forgeries > 0 && len(d.stored(event.Quarantined)) == 0 {
 					d.Fatal("nothing is in quarantine")
 				}
-				for i := 0; d.send("stripe", fmt.Sprint("evt_", i)) == http.StatusOK; i++ {
+				for i, code := 0, http.StatusOK; code == http.StatusOK; i++ {
+					code = d.send("stripe", fmt.Sprint("evt_", i))
 				}
 				d.holds(event.Quarantined, 0)
 				d.pass(10 * time.Minute)

@@ -15,10 +15,10 @@ import (
 type Status struct {
 	Now time.Time `json:"now"`
 	// OK is set unless there is an alarm.
-	OK      bool          `json:"ok"`
-	Alarms  []Alarm       `json:"alarms"`
-	Store   StoreStatus   `json:"store"`
-	Inboxes []InboxStatus `json:"inboxes"`
+	OK      bool        `json:"ok"`
+	Alarms  []Alarm     `json:"alarms"`
+	Store   StoreStatus `json:"store"`
+	Inboxes []Summary   `json:"inboxes"`
 }
 
 // StoreStatus describes the store.
@@ -50,8 +50,8 @@ const (
 	Healthy Health = "ok"
 )
 
-// InboxStatus describes one inbox.
-type InboxStatus struct {
+// Summary describes one inbox.
+type Summary struct {
 	Name     string `json:"name"`
 	Provider string `json:"provider,omitempty"`
 	Health   Health `json:"health"`
@@ -124,7 +124,7 @@ func inboxNames(config *Config, stats dedupe.Stats) []string {
 func (e *Engine) Status(ctx context.Context) Status {
 	s := e.survey(ctx, e.configOrEmpty(), time.Now(), true)
 	status := Status{
-		Now: s.now.UTC(), Alarms: s.alarms(), Inboxes: []InboxStatus{},
+		Now: s.now.UTC(), Alarms: s.alarms(), Inboxes: []Summary{},
 		Store: StoreStatus{LiveBytes: s.stats.LiveBytes, DiskBytes: s.stats.DiskBytes, MaxSize: s.config.Limits.MaxSize},
 	}
 	if s.failure != nil {
@@ -138,9 +138,9 @@ func (e *Engine) Status(ctx context.Context) Status {
 	return status
 }
 
-func (s *survey) inboxStatus(name string, alarms []Alarm) InboxStatus {
+func (s *survey) inboxStatus(name string, alarms []Alarm) Summary {
 	stats, a := s.stats.Inboxes[name], s.activityOf(name)
-	status := InboxStatus{
+	status := Summary{
 		Name: name, Health: s.health(name, alarms), Paused: stats.Paused, Events: map[string]int64{},
 		OldestPending: stats.OldestPending.UTC(), AppDownSince: s.appDownSince(name).UTC(),
 		LastAccepted: a.LastAccepted.UTC(), LastDelivered: a.LastDelivered.UTC(), LastFailed: a.LastFailed.UTC(), LastError: a.LastError,

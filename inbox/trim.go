@@ -23,12 +23,30 @@ func (e *Engine) trimQuarantines(ctx context.Context) {
 	e.quarantine.trimming.Lock()
 	defer e.quarantine.trimming.Unlock()
 	stats, _ := e.quickStats(ctx)
-	space := e.quarantine.space.Load()
+	space := min(quarantineBytes, fairShare(stats, e.quarantine.space.Load()))
 	for name, inbox := range stats.Inboxes {
 		if held := inbox.States[event.Quarantined]; held.Bytes > space || held.Events > quarantineRequests {
 			e.trim(ctx, name, held, dedupe.Tally{Events: quarantineRequests / 10 * 9, Bytes: space / 10 * 9})
 		}
 	}
+}
+
+// fairShare returns the most that one quarantine may hold: an equal part of the
+// space that the smaller ones leave unused.
+func fairShare(stats dedupe.Stats, space int64) int64 {
+	var sizes []int64
+	for _, inbox := range stats.Inboxes {
+		sizes = append(sizes, inbox.States[event.Quarantined].Bytes)
+	}
+	slices.Sort(sizes)
+	left := space
+	for i, size := range sizes {
+		if share := left / int64(len(sizes)-i); size > share {
+			return share
+		}
+		left -= size
+	}
+	return space
 }
 
 // addMakingRoom is add for a new arrival, which no quarantine may crowd out.

@@ -158,7 +158,7 @@ func describeChange(change *admin.Change, did string, events int) string {
 	if change.Undelivered > 0 && change.DryRun {
 		text += fmt.Sprintf(", %d of them not yet delivered", change.Undelivered)
 	}
-	text += "."
+	lines := []string{text + "."}
 	for _, left := range []struct {
 		count      int
 		thing, why string
@@ -168,8 +168,8 @@ func describeChange(change *admin.Change, did string, events int) string {
 		{change.Unverified, "unverified request", "(they are delivered once they pass: put the secret right, and reload)"},
 	} {
 		if left.count > 0 {
-			text += fmt.Sprintf("\nLeft out: %s %s.", inbox.Count(left.count, left.thing), left.why)
+			lines = append(lines, fmt.Sprintf("Left out: %s %s.", inbox.Count(left.count, left.thing), left.why))
 		}
 	}
-	return text
+	return strings.Join(lines, "\n")
 }

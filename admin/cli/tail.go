@@ -74,7 +74,7 @@ type tail struct {
 	// printed has the events that may yet change or be read again, as last printed.
 	printed map[string]admin.Event
 	// inboxes is their status at the last look.
-	inboxes []inbox.InboxStatus
+	inboxes []inbox.Summary
 }
 
 func (t *tail) query(more url.Values) url.Values {
@@ -187,7 +187,7 @@ func (t *tail) print(ev admin.Event, at time.Time) {
 }
 
 // printRefusals prints nothing under filters that refused requests cannot match.
-func (t *tail) printRefusals(inboxes []inbox.InboxStatus) {
+func (t *tail) printRefusals(inboxes []inbox.Summary) {
 	name := t.filters.Get("inbox")
 	if t.json || len(t.filters) > min(len(name), 1) {
 		return
