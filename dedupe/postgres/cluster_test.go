@@ -122,6 +122,28 @@ func testOwnerHears(t *testing.T, lease dedupe.Lease, owner, other *Store) {
 	}
 }
 
+// Behind a pooler, the owner knows its own event long before it polls for others.
+func TestOwnersEventDoesNotOvertakeAnEarlierOne(t *testing.T) {
+	neverSweeps := brisk
+	neverSweeps.sweep = 100 * time.Hour
+	nodes := openNodes(t, pgtest.Bouncer(t, pgtest.New(t).URL()), 2, neverSweeps)
+	lease, ctx := own(t, nodes[0], storetest.Inbox), bounded(t)
+	for i := range 10 {
+		earlier, later := add(t, nodes[1], fmt.Sprint("earlier_", i)), add(t, nodes[0], fmt.Sprint("later_", i))
+		known := map[uint64]bool{}
+		for !known[later.Seq] {
+			news, err := lease.Next(ctx)
+			must(t, err)
+			for _, ticket := range news.Tickets {
+				known[ticket.Seq] = true
+			}
+		}
+		if !known[earlier.Seq] {
+			t.Fatalf("%s came first", later.Key.EventID)
+		}
+	}
+}
+
 func TestResumeComesAfterTheEventsBeforeIt(t *testing.T) {
 	nodes := openNodes(t, pgtest.New(t).URL(), 2, brisk)
 	ctx := bounded(t)

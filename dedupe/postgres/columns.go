@@ -29,7 +29,7 @@ type columns struct {
 }
 
 func (c *columns) queue(b *pgx.Batch, node, stamp int64, allOrNone bool) *pgx.QueuedQuery {
-	return b.Queue(`select webhook_inbox.write_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
+	return b.Queue(`select * from webhook_inbox.write_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
 		$19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35)`,
 		node, stamp, allOrNone, c.inboxNames,
 		c.oldSeqs, c.oldStamps, c.oldStates, c.oldSizes, c.epochs,

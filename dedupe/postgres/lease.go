@@ -49,7 +49,9 @@ type lease struct {
 	heardAt      time.Time
 	appDownSince time.Time
 	paused       bool
-	tickets      []event.Ticket
+	tickets      []ownTicket
+	// sweepsBegun numbers the sweeps, and sweepHeard is the latest that read all the news.
+	sweepsBegun, sweepHeard int
 	// unread has the events that other nodes changed, whose tickets are to be read.
 	unread []int64
 	// heard has the stamps of the news that may be deleted.
@@ -59,6 +61,13 @@ type lease struct {
 	loaded map[uint64]row
 	// hits counts the loads from the cache since the last miss.
 	hits int
+}
+
+// ownTicket is for an event that this node wrote. It waits for a sweep if other
+// nodes wrote first, so that it overtakes no event that was acknowledged before it.
+type ownTicket struct {
+	event.Ticket
+	afterSweep int
 }
 
 // Next implements [dedupe.Lease].
@@ -92,6 +101,12 @@ func (l *lease) gather(ctx context.Context) (news dedupe.News, ready bool, err e
 	unread := l.unread[:min(len(l.unread), ticketPage)]
 	// A resumed inbox goes in order only if all that came before is known by then.
 	stillPaused := l.toldPaused && (l.paused || len(unread) < len(l.unread))
+	for _, own := range l.tickets {
+		if own.afterSweep > l.sweepHeard || len(unread) < len(l.unread) {
+			break
+		}
+		news.Tickets = append(news.Tickets, own.Ticket)
+	}
 	l.mu.Unlock()
 
 	var backlog, changed []row
@@ -118,8 +133,8 @@ func (l *lease) gather(ctx context.Context) (news dedupe.News, ready bool, err e
 	if l.unread = l.unread[len(unread):]; len(l.unread) > 0 {
 		l.wake.ring()
 	}
-	news = dedupe.News{Tickets: l.tickets, Partial: !l.backlogRead, Paused: l.paused || stillPaused}
-	l.tickets = nil
+	l.tickets = l.tickets[len(news.Tickets):]
+	news.Partial, news.Paused = !l.backlogRead, l.paused || stillPaused
 	l.mu.Unlock()
 
 	for _, r := range append(backlog, changed...) {
@@ -149,11 +164,15 @@ func (l *lease) distrustCache() {
 
 // hearOwn takes in what this node has written, with no further query. If the
 // write's fate is unknown, no draft is saved, and the news table tells.
-func (l *lease) hearOwn(w *watch, drafts []*draft, delivered versions) {
+func (l *lease) hearOwn(w *watch, drafts []*draft, delivered versions, behind bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer l.cache.unwatch(w)
-	now := time.Now()
+	now, afterSweep := time.Now(), 0
+	if behind {
+		afterSweep = l.sweepsBegun + 1
+		l.node.newsBell.ring()
+	}
 	for _, d := range drafts {
 		if d.Inbox != l.inbox || !d.saved || l.lost() {
 			continue
@@ -173,7 +192,7 @@ func (l *lease) hearOwn(w *watch, drafts []*draft, delivered versions) {
 		}
 		l.heard[d.stamp] = true
 		if l.ended == nil && !d.removed && (d.State == event.Pending || (!d.isNew() && d.was.State == event.Pending)) {
-			l.tickets = append(l.tickets, d.Ticket())
+			l.tickets = append(l.tickets, ownTicket{d.Ticket(), afterSweep})
 			l.wake.ring()
 		}
 	}

@@ -40,6 +40,7 @@ func (n *node) followNews(ctx context.Context) {
 	for n.newsBell.wait(ctx, n.sweepInterval()) {
 		if err := n.sweep(ctx); err != nil {
 			sleep(ctx, retryPause)
+			n.newsBell.ring()
 		}
 		sleep(ctx, sweepGap)
 	}
@@ -55,7 +56,7 @@ func (n *node) sweep(ctx context.Context) error {
 	var epochs, heardEpochs, heardStamps []int64
 	reports := map[int64]*report{}
 	for _, l := range leases {
-		r := &report{deleted: l.heardStamps()}
+		r := &report{deleted: l.beginSweep()}
 		epochs, reports[l.epoch] = append(epochs, l.epoch), r
 		for _, stamp := range r.deleted {
 			heardEpochs, heardStamps = append(heardEpochs, l.epoch), append(heardStamps, stamp)
@@ -94,9 +95,11 @@ func (n *node) sweep(ctx context.Context) error {
 	return nil
 }
 
-func (l *lease) heardStamps() []int64 {
+// beginSweep returns the stamps of the news that the lease has heard.
+func (l *lease) beginSweep() []int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.sweepsBegun++
 	return slices.Collect(maps.Keys(l.heard))
 }
 
@@ -125,12 +128,12 @@ func (l *lease) hear(r *report, askedAt time.Time) (again bool) {
 		}
 	}
 	more := len(r.bulletins) == newsPage
-	if paused := r.paused || (l.paused && more); len(l.unread) > 0 || l.paused != paused {
+	if paused := r.paused || (l.paused && more); len(l.unread)+len(l.tickets) > 0 || l.paused != paused {
 		l.paused = paused
 		l.wake.ring()
 	}
 	if !more {
-		l.heardAt = askedAt
+		l.heardAt, l.sweepHeard = askedAt, l.sweepsBegun
 	}
 	return again || more
 }

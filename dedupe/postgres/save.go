@@ -62,14 +62,17 @@ func (w *writer) save(drafts []*draft, allOrNone bool) (int, error) {
 		}
 	}
 
-	var seqs []int64
+	var (
+		seqs   []int64
+		behind bool
+	)
 	delivered := versions{}
 	err := transact(context.Background(), w.store.core, len(w.columns.packed), func(b *pgx.Batch) {
 		// This comes first, so that the inboxes' locks are held for less time.
 		if len(watches) > 0 {
 			queueVersions(b, objects, delivered)
 		}
-		scanRow(w.columns.queue(b, node.id, stamp, allOrNone), &seqs)
+		scanRow(w.columns.queue(b, node.id, stamp, allOrNone), &seqs, &behind)
 		w.queueLiveBytes(b)
 	})
 	w.store.noteWrite(err)
@@ -88,7 +91,7 @@ func (w *writer) save(drafts []*draft, allOrNone bool) (int, error) {
 		}
 	}
 	for l, watch := range watches {
-		l.hearOwn(watch, drafts, delivered)
+		l.hearOwn(watch, drafts, delivered, behind)
 	}
 	return saved, err
 }

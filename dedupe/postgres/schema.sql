@@ -77,8 +77,10 @@ create table webhook_inbox.news (
 	stamp            bigint not null,
 	seqs             bigint[] not null default '{}',
 	versions_changed boolean not null default false,
+	from_other_node  boolean not null default false,
 	primary key (epoch, stamp)
 );
+create index news_from_other_nodes on webhook_inbox.news (epoch) where from_other_node;
 
 -- Waiting maps each inbox that a node would take to the nanoseconds since the
 -- node gave it up for want of an app, or to zero.
@@ -110,9 +112,8 @@ begin
 	return query select * from webhook_inbox.versions where object = any (objects);
 end $$;
 
--- Writes events, each only if it is as the caller last saw it, and returns the
--- seq of each, or zero for one that was not written. The arrays up to announced
--- have an item for each event. Those that end in _of are positions in them.
+-- Writes events, each only if it is as the caller last saw it. The arrays up to
+-- announced have an item for each event. Those that end in _of are positions in them.
 create function webhook_inbox.write_events(
 	writer bigint, new_stamp bigint, all_or_none boolean, inbox_names text[],
 	-- An old seq of zero is a new event, and a state of zero removes one. An
@@ -126,21 +127,26 @@ create function webhook_inbox.write_events(
 	nonce_of bigint[], nonce_tokens uuid[], nonce_bodies uuid[],
 	version_of bigint[], version_objects uuid[], version_types bytea[], version_numbers bigint[], version_deleted boolean[],
 	-- Records and requests, which as arrays would be copied several times more.
-	packed bytea
-) returns bigint[]
+	packed bytea,
+	-- The seq of each event, or zero if it was not written.
+	out written bigint[],
+	-- Whether other nodes have written events that an owner may not know of yet.
+	out behind boolean
+)
 language plpgsql
 set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_bitmapscan = off
 set enable_hashjoin = off set enable_mergejoin = off set jit = off
 as $$
 declare
-	written bigint[];
 	held bigint[];
 	owners bigint[];
 	refused bigint[] := '{}';
 begin
 	perform webhook_inbox.lock_inboxes(inbox_names);
 
-	select coalesce(array_agg(i.epoch), '{}'), array_agg(i.owner) filter (where i.owner <> writer) into held, owners
+	select coalesce(array_agg(i.epoch), '{}'), array_agg(i.owner) filter (where i.owner <> writer),
+		coalesce(bool_or((select true from webhook_inbox.news n where n.epoch = i.epoch and n.from_other_node limit 1)), false)
+	into held, owners, behind
 	from webhook_inbox.inboxes i where i.name = any (inbox_names) and i.epoch is not null;
 
 	if cardinality(nonce_of) > 0 then
@@ -159,7 +165,8 @@ begin
 		from unnest(old_seqs, old_stamps, epochs, ids) with ordinality c (seq, stamp, epoch, id, n));
 
 	if 0 = all (written) or (all_or_none and 0 = any (written)) then
-		return array_fill(0, array[cardinality(written)]);
+		written := array_fill(0, array[cardinality(written)]);
+		return;
 	end if;
 
 	if 0 = any (old_seqs) then
@@ -223,8 +230,8 @@ begin
 	on conflict (inbox, state) do update set events = t.events + excluded.events, bytes = t.bytes + excluded.bytes;
 
 	if cardinality(held) > 0 and true = any (announced) then
-		insert into webhook_inbox.news (epoch, stamp, seqs, versions_changed)
-		select i.epoch, new_stamp, c.seqs, c.versions_changed from (
+		insert into webhook_inbox.news (epoch, stamp, seqs, versions_changed, from_other_node)
+		select i.epoch, new_stamp, c.seqs, c.versions_changed, i.owner <> writer from (
 			select c.inbox, array_agg(c.seq) as seqs, bool_or(c.n = any (version_of)) as versions_changed
 			from unnest(written, inboxes, announced) with ordinality c (seq, inbox, announce, n)
 			where c.seq <> 0 and c.announce group by c.inbox
@@ -235,6 +242,4 @@ begin
 			perform pg_notify('webhook_inbox', owner::text) from unnest(owners) owner;
 		end if;
 	end if;
-
-	return written;
 end $$;
