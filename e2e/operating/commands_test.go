@@ -79,6 +79,12 @@ func TestListPagesAndExitCodes(t *testing.T) {
 	s.WaitDrained()
 	s.Reload(harness.Config{Site: "respond 200"}.String())
 	s.run("status", 0, "unconfigured", "stripe is not in the configuration")
+
+	// This moves the admin endpoint, so Caddy's own answer to the load may be lost.
+	moved := s.WriteFile("moved.Caddyfile", harness.Config{Site: "respond 200", Global: "admin " + socket}.String())
+	s.Exec("", "reload", "--config", moved, "--address", process.Loopback(s.AdminPort))
+	harness.Eventually(t, "the socket to answer", func() bool { return s.Inbox("status", "--address", socket).Code == 0 })
+	s.run("list --limit 1 --config "+moved, 0, "evt_51")
 }
 
 func TestABackupReplacesOnlyABackupAndIsImportedOnlyWhole(t *testing.T) {

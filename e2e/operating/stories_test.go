@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -68,10 +67,7 @@ func TestTheWrongSecretWasConfigured(t *testing.T) {
 		s.WaitMetric(1, "events", "state=quarantined")
 		s.follow("discard --state quarantined --yes", "Discarded 1 event.")
 		s.follow("status --check", "OK")
-		s.WaitDrained()
-		if got := slices.Sorted(slices.Values(harness.EventIDs(app.Arrivals()))); !slices.Equal(got, []string{"evt_1", "evt_2", "evt_3"}) {
-			t.Errorf("the app got %v", got)
-		}
+		s.appGot(0, 1, 2, 3)
 	})
 }
 
