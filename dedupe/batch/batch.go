@@ -2,7 +2,6 @@
 package batch
 
 import (
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -15,13 +14,17 @@ const (
 	maxWrites = 2048
 	// patience is how long a write that nobody awaits looks for company. A commit
 	// of its own would delay the next sender's by as long as it takes.
-	patience  = 4 * time.Millisecond
-	maxYields = 8
+	patience = 4 * time.Millisecond
+	// crowd is the number of senders at once from which it pays to wait for them.
+	crowd = 8
 )
 
 // Writer passes writes to one goroutine, which commits whatever is waiting.
-// There is no timer in the way of an urgent write: groups form because a commit
-// takes time.
+//
+// A few senders never wait for more than the commit under way. A crowd of them
+// would keep the writer making small commits, whose fixed cost then starves the
+// senders of processor time. So after serving a crowd, the writer waits until three
+// quarters of that many are there again, for at most twice what the commit took.
 type Writer[W any] struct {
 	commit func([]W)
 	wake   chan struct{}
@@ -29,21 +32,25 @@ type Writer[W any] struct {
 
 	mu      sync.Mutex
 	waiting []queued[W]
-	urgent  bool
-	closed  bool
-	timer   *time.Timer
+	// urgent counts the urgent writes that wait, and bytes is the size of all.
+	urgent, bytes int
+	// quorum is how many urgent writes start a commit. When timer fires it is zero.
+	quorum int
+	timer  *time.Timer
+	closed bool
 }
 
 type queued[W any] struct {
-	write W
-	size  int
+	write  W
+	size   int
+	urgent bool
 }
 
 // NewWriter starts a writer. Commit gets the writes in the order they came,
 // tells each its result, and does not keep the slice.
 func NewWriter[W any](commit func([]W)) *Writer[W] {
-	w := &Writer[W]{commit: commit, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	w.timer = time.AfterFunc(patience, w.hurry)
+	w := &Writer[W]{commit: commit, wake: make(chan struct{}, 1), done: make(chan struct{}), quorum: 1}
+	w.timer = time.AfterFunc(patience, w.expire)
 	go w.run()
 	return w
 }
@@ -56,10 +63,13 @@ func (w *Writer[W]) Submit(write W, size int, urgent bool) bool {
 	if w.closed {
 		return false
 	}
-	w.waiting = append(w.waiting, queued[W]{write, size})
+	w.waiting, w.bytes = append(w.waiting, queued[W]{write, size, urgent}), w.bytes+size
 	if urgent {
-		w.markUrgent()
-	} else if len(w.waiting) == 1 {
+		w.urgent++
+	}
+	if w.due() {
+		w.signal()
+	} else if len(w.waiting) == 1 && w.quorum == 1 {
 		w.timer.Reset(patience)
 	}
 	return true
@@ -69,21 +79,25 @@ func (w *Writer[W]) Submit(write W, size int, urgent bool) bool {
 func (w *Writer[W]) Close() {
 	w.mu.Lock()
 	w.closed = true
-	w.markUrgent()
+	w.signal()
 	w.mu.Unlock()
 	<-w.done
 }
 
-func (w *Writer[W]) hurry() {
+func (w *Writer[W]) due() bool {
+	return len(w.waiting) > 0 && (w.urgent >= w.quorum || w.bytes >= maxBytes || w.closed)
+}
+
+func (w *Writer[W]) expire() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.waiting) > 0 {
-		w.markUrgent()
+	if w.quorum = 1; len(w.waiting) > 0 {
+		w.quorum = 0
+		w.signal()
 	}
 }
 
-func (w *Writer[W]) markUrgent() {
-	w.urgent = true
+func (w *Writer[W]) signal() {
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -93,53 +107,55 @@ func (w *Writer[W]) markUrgent() {
 func (w *Writer[W]) run() {
 	defer close(w.done)
 	var group []W
-	for range w.wake {
+	for {
+		var served int
 		var closed bool
-		for group, closed = w.take(group); len(group) > 0; group, closed = w.take(group) {
+		group, served, closed = w.take(group[:0])
+		switch {
+		case len(group) > 0:
+			began := time.Now()
 			w.commit(group)
 			clear(group)
-			w.gather()
-		}
-		if closed {
+			w.expect(served, time.Since(began))
+		case closed:
 			return
+		default:
+			<-w.wake
 		}
 	}
 }
 
-// gather lets goroutines that are ready to run add their writes first. On an
-// idle machine that takes no time; on a busy one it makes fewer, larger commits,
-// which is what frees the processor.
-func (w *Writer[W]) gather() {
-	for before, n := -1, 0; n < maxYields; n++ {
-		w.mu.Lock()
-		waiting := len(w.waiting)
-		w.mu.Unlock()
-		if waiting == before {
-			return
-		}
-		before = waiting
-		runtime.Gosched()
-	}
-}
-
-// take returns the next group, which is empty if nothing is urgent.
-func (w *Writer[W]) take(reuse []W) (group []W, closed bool) {
+// take appends the next group, if one is due, and counts its urgent writes.
+func (w *Writer[W]) take(group []W) (_ []W, urgent int, closed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	group = reuse[:0]
-	if !w.urgent {
-		return group, w.closed
+	if !w.due() {
+		return group, 0, w.closed
 	}
 	size := 0
 	for _, next := range w.waiting {
-		size += next.size
-		if len(group) > 0 && (size > maxBytes || len(group) == maxWrites) {
+		if len(group) > 0 && (size+next.size > maxBytes || len(group) == maxWrites) {
 			break
 		}
-		group = append(group, next.write)
+		if group, size = append(group, next.write), size+next.size; next.urgent {
+			urgent++
+		}
 	}
-	w.waiting = slices.Delete(w.waiting, 0, len(group))
-	w.urgent = len(w.waiting) > 0
+	w.waiting, w.urgent, w.bytes = slices.Delete(w.waiting, 0, len(group)), w.urgent-urgent, w.bytes-size
 	w.timer.Stop()
-	return group, w.closed
+	// What did not fit is as due as what did.
+	if w.quorum = 1; len(w.waiting) > 0 {
+		w.quorum = 0
+	}
+	return group, urgent, w.closed
+}
+
+// expect sets the next quorum, after a commit that served some senders.
+func (w *Writer[W]) expect(served int, took time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if senders := served + w.urgent; senders >= crowd && w.quorum > 0 {
+		w.quorum = senders * 3 / 4
+		w.timer.Reset(min(2*took, patience))
+	}
 }

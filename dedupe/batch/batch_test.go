@@ -68,6 +68,33 @@ func TestPatientWritesLookForCompany(t *testing.T) {
 	})
 }
 
+func TestAfterACrowdTheWriterWaitsBrieflyForAnother(t *testing.T) {
+	withRecorder(t, func(t *testing.T, r *recorder) {
+		submit := func(n int) []int {
+			for range n {
+				r.Submit(0, 1, true)
+			}
+			return make([]int, n)
+		}
+		r.after(t, 0, submit(1))
+		first := submit(16)
+		r.after(t, commitTime, first)
+		r.after(t, commitTime)
+		submit(11)
+		r.after(t, 0)
+		submit(1)
+		r.after(t, 0, make([]int, 12))
+
+		// The crowd has gone: one waits a little, and the next not at all.
+		r.after(t, commitTime)
+		last := submit(1)
+		r.after(t, 2*commitTime-1)
+		r.after(t, 1, last)
+		r.after(t, commitTime)
+		r.after(t, 0, submit(1))
+	})
+}
+
 func TestGroupsAreBounded(t *testing.T) {
 	withRecorder(t, func(t *testing.T, r *recorder) {
 		for i, size := range []int{maxBytes / 2, maxBytes / 2, 1, 2 * maxBytes} {
