@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -119,7 +120,10 @@ func (res *result) readAnswer(resp *http.Response) {
 		// The app may have sent its status early and died before its commit.
 		res.Error = fmt.Sprintf("the app answered %d, but its answer was cut short: %v", res.Status, err)
 	case res.Status/100 == 3:
-		res.Error = fmt.Sprintf("the app answered %d, a redirect to %q, which is not followed", res.Status, resp.Header.Get("Location"))
+		// A redirect repeats the request's query, which may hold the secret, and its
+		// body repeats the redirect.
+		res.Answer = ""
+		res.Error = fmt.Sprintf("the app answered %d, a redirect to %q, which is not followed", res.Status, withoutCredentials(resp.Header.Get("Location")))
 	default:
 		res.Error = strings.TrimSpace(fmt.Sprintf("the app answered %d %s", res.Status, http.StatusText(res.Status)))
 	}
@@ -127,6 +131,14 @@ func (res *result) readAnswer(resp *http.Response) {
 	if isGatewayError(res.Status) {
 		res.verdict = unanswered
 	}
+}
+
+func withoutCredentials(location string) string {
+	to, err := url.Parse(location)
+	if err != nil {
+		return ""
+	}
+	return (&url.URL{Scheme: to.Scheme, Host: to.Host, Path: to.Path}).String()
 }
 
 func isGatewayError(status int) bool {

@@ -62,7 +62,7 @@ func TestOutageCountsAgainstNoEventAndReordersNothing(t *testing.T) {
 			w.setApp(always(status))
 			w.add(about("a", 1), about("a", 2), about("a", 3), about("a", 4), about("a", 5))
 			w.pass(time.Hour)
-			if probes := len(w.seen()); probes < 1800 || probes > 3610 {
+			if probes := len(w.seen()); probes < 1800 || probes > 3620 {
 				t.Errorf("an hour's outage took %d probes", probes)
 			}
 			if w.dispatcher.Status().DownSince.IsZero() {

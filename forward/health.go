@@ -19,6 +19,8 @@ const (
 	longRun = 5
 	// keptOutages is enough to cover any one backoff.
 	keptOutages = 16
+	// doubtInterval is how often an outage is put in doubt. A deploy takes less.
+	doubtInterval = 5 * time.Minute
 )
 
 // health tells the app's outages from its events' own failures.
@@ -26,11 +28,21 @@ type health struct {
 	// downSince is zero while the app is up.
 	downSince time.Time
 	outages   []interval
+	// swamped is set while the latest attempt went unanswered for most of its
+	// time-out. The app may be at work on it still, so retries go one at a time.
+	swamped bool
+	// doubtedAt is when the outage began, or was last put in doubt.
+	doubtedAt time.Time
+	// proven is set once an event that met the latest outage has got through. The
+	// app was then at fault, and having met that outage says nothing of an event.
+	proven bool
 	// suspects are the events that have gone unanswered since the last answer.
 	// Each was charged with a failure, which is taken back if an outage follows.
 	suspects []suspect
 	// pardons hold a suspect's earlier standing until its next outcome stores it.
-	pardons     map[uint64]event.Standing
+	pardons map[uint64]event.Standing
+	// lastSuccess is when the latest attempt to succeed began. Its end says less:
+	// an app that is stopping finishes old requests, and turns new ones away.
 	lastSuccess time.Time
 	failureRun  int
 }
@@ -66,8 +78,7 @@ func (h *health) suspect(e *event.Event, it item) bool {
 		h.suspects[i].item = it
 		return false
 	}
-	last := e.LastAttempt()
-	repeater := last != nil && (last.Status == 0 || isGatewayError(last.Status)) && h.lastSuccess.After(e.PendingSince())
+	repeater := h.repeater(e)
 	witnesses := 0
 	if !repeater {
 		witnesses++
@@ -84,9 +95,18 @@ func (h *health) suspect(e *event.Event, it item) bool {
 	return false
 }
 
+// repeater reports whether an event went unanswered before, while others got through.
+func (h *health) repeater(e *event.Event) bool {
+	last := e.LastAttempt()
+	if last == nil || (last.Outage && h.proven) {
+		return false
+	}
+	return (last.Status == 0 || isGatewayError(last.Status)) && h.lastSuccess.After(later(e.PendingSince(), e.Attempts[0].At))
+}
+
 // beginOutage returns the suspects' items as they were before they failed.
 func (h *health) beginOutage(now time.Time) (pardoned []item) {
-	h.downSince = now
+	h.downSince, h.doubtedAt, h.proven = now, now, false
 	for _, s := range h.suspects {
 		if !s.repeater {
 			s.item.failed = s.standing.Failures > 0

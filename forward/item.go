@@ -23,7 +23,7 @@ type item struct {
 	tenant uint16
 	// failed makes it a retry.
 	failed bool
-	// hurried means that it is not to be brought forward (again).
+	// hurried means that it is not to be brought forward (again), nor let past others.
 	hurried bool
 }
 

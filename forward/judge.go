@@ -16,12 +16,15 @@ type decision struct {
 	// next is the event's item for its new turn, and due its time.
 	next item
 	due  instant
+	// doubtful is set if the event itself may have caused what is taken for an outage.
+	doubtful bool
 }
 
 // judge decides what an attempt means for its event and for the app.
 // The caller holds s.mu.
 func (s *session) judge(c claim, e *event.Event, res *result) *decision {
 	now := time.Now()
+	c.orderedAt = e.OrderedAt().UnixMicro() // it may have been let past the others
 	d := &decision{claim: c, next: c.item, due: s.now(), outcome: event.Outcome{
 		Seq: c.seq, Turn: c.turn, At: now, Attempt: &res.Attempt, State: event.Pending, Stale: res.stale,
 	}}
@@ -33,13 +36,27 @@ func (s *session) judge(c claim, e *event.Event, res *result) *decision {
 	switch {
 	case res.verdict == succeeded:
 		d.outcome.State = event.Delivered
+		if last := e.LastAttempt(); last != nil && last.Outage {
+			s.health.proven = true
+		}
 	case res.Outage:
 		d.outcome.Due = time.Time{}
+		d.doubtful = res.verdict == unanswered
 	default:
 		s.charge(d, e, res)
 	}
 	d.next.failed = d.outcome.Failures > 0
 	return d
+}
+
+// doubtOutage now and then lets an event pass one that went unanswered. Else a
+// few events that break a healthy app would pass for an outage, and hold their
+// entity for ever. It follows at once, so that an app that really is down has
+// next to no time in which to return and get the two out of order.
+func (s *session) doubtOutage(c claim) {
+	if now := time.Now(); now.Sub(s.health.doubtedAt) >= doubtInterval && s.route.Order == Loose && s.queue.letPass(c) {
+		s.health.doubtedAt, s.gate = now, min(s.gate, s.now()+s.route.Spacing)
+	}
 }
 
 // charge counts a failure against the event.
@@ -66,6 +83,7 @@ func (s *session) charge(d *decision, e *event.Event, res *result) {
 // noteApp starts and ends outages, and runs of failures.
 func (s *session) noteApp(res *result, now time.Time) {
 	h := &s.health
+	h.swamped = res.verdict == unanswered && res.Duration > s.route.Timeout/2
 	switch {
 	case res.Outage && !h.down() && !h.overtaken(res):
 		for _, it := range h.beginOutage(now) {
@@ -91,5 +109,5 @@ func (s *session) noteApp(res *result, now time.Time) {
 	if h.failureRun >= longRun {
 		s.queue.bringForward(s.now())
 	}
-	h.failureRun, h.lastSuccess = 0, now
+	h.failureRun, h.lastSuccess = 0, later(h.lastSuccess, res.At)
 }

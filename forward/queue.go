@@ -1,6 +1,9 @@
 package forward
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // starvation is how long first attempts may keep a due retry waiting.
 const starvation = time.Minute
@@ -99,6 +102,30 @@ func (q *queue) pushRetry(retry timed) {
 func (q *queue) addProbed(it item, attempts int) {
 	q.hold(it)
 	q.probed.push(probed{it, attempts})
+}
+
+// letPass puts the least-tried event that waits for a claim's entity ahead of the
+// rest, for one attempt, and reports whether it did. While there are first
+// attempts to make, those will do as well.
+func (q *queue) letPass(c claim) bool {
+	if !q.firsts.empty() {
+		return false
+	}
+	e := q.entities[c.key]
+	var least *item
+	for i := range e.firsts {
+		it := &e.firsts[i]
+		if !it.hurried && it.seq != c.seq && (least == nil || it.turn < least.turn || (it.turn == least.turn && it.before(*least))) {
+			least = it
+		}
+	}
+	if least == nil {
+		return false
+	}
+	ahead := *least
+	ahead.orderedAt, least.hurried = math.MinInt64, true
+	e.firsts.push(ahead)
+	return true
 }
 
 // endOutage puts the probed items back where they were.

@@ -121,7 +121,7 @@ func (s *session) nextJob() (job, bool) {
 	if s.halted || s.stopping || s.inFlight >= s.route.Concurrency || s.open >= s.inFlight+maxUnsettled {
 		return job{}, false
 	}
-	now, retrySlot := s.now(), s.retrying < s.route.retrySlots()
+	now, retrySlot := s.now(), s.retrying < s.route.retrySlots() && (!s.health.swamped || s.retrying == 0)
 	if now >= s.gate {
 		if c, ok := s.queue.take(now, retrySlot); ok {
 			return s.start(c, now), true
@@ -242,6 +242,9 @@ func (s *session) requeue(d *decision) {
 	case d.outcome.State != event.Pending:
 	case d.outcome.Attempt.Outage && s.health.down():
 		s.queue.addProbed(d.next, d.outcome.Attempt.Number)
+		if d.doubtful {
+			s.doubtOutage(d.claim)
+		}
 	default:
 		s.queue.add(d.next, d.due, s.now())
 	}
