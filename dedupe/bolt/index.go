@@ -53,11 +53,24 @@ func (e entries) key() indexKey { return indexKey(e[:indexKeySize]) }
 
 func (e entries) seq() uint64 { return binary.BigEndian.Uint64(e[entrySize-8:]) & (1<<48 - 1) }
 
-// search returns the offset of the first entry that is not before prefix.
+// search returns the offset of the first entry that is not before prefix. Keys
+// are hashes, so it starts where an even spread over the shard would put that one,
+// and touches one or two pages where a binary search would touch many.
 func (e entries) search(prefix []byte) int {
-	return entrySize * sort.Search(len(e)/entrySize, func(i int) bool {
-		return bytes.Compare(e[i*entrySize:][:len(prefix)], prefix) >= 0
-	})
+	share := uint64(binary.BigEndian.Uint32(prefix) << shardBits)
+	return e.searchNear(prefix, int(share*uint64(len(e)/entrySize)>>32))
+}
+
+func (e entries) searchNear(prefix []byte, guess int) int {
+	reached := func(i int) bool { return bytes.Compare(e[i*entrySize:][:len(prefix)], prefix) >= 0 }
+	low, high, count := guess, guess, len(e)/entrySize
+	for step := 4; low > 0 && reached(low-1); step *= 2 {
+		low, high = max(0, low-step), low
+	}
+	for step := 4; high < count && !reached(high); step *= 2 {
+		low, high = high, min(count, high+step)
+	}
+	return entrySize * (low + sort.Search(high-low, func(i int) bool { return reached(low + i) }))
 }
 
 func (e entries) withPrefix(prefix []byte) entries {
@@ -73,7 +86,7 @@ func (e entries) withPrefix(prefix []byte) entries {
 func (e entries) overlaid(newer entries) entries {
 	merged := make(entries, 0, len(e)+len(newer))
 	for ; len(newer) > 0; newer = newer[entrySize:] {
-		at := e.search(newer[:indexKeySize])
+		at := e.searchNear(newer[:indexKeySize], 0)
 		merged, e = append(merged, e[:at]...), e[at:]
 		if bytes.HasPrefix(e, newer[:indexKeySize]) {
 			e = e[entrySize:]
@@ -131,7 +144,7 @@ func (x *recentIndex) publish(merged []int, indexed map[indexKey]uint64) {
 	}
 }
 
-// search returns the entries whose keys start with prefix, of two bytes or more.
+// search returns the entries whose keys start with prefix, of four bytes or more.
 func (r *reader) search(prefix []byte) (entries, error) {
 	i := shardOf(prefix)
 	r.store.memory.Lock()

@@ -59,6 +59,20 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 	}
 }
 
+func TestSearchFindsTheSamePlaceFromAnyGuess(t *testing.T) {
+	var run entries
+	for n := range 100 {
+		run = appendEntry(run, indexKey{3: byte(2*n + 1)}, 1)
+		for sought := range 2*n + 3 {
+			for _, guess := range []int{0, n / 3, n, n + 1} {
+				if got := run.searchNear([]byte{3: byte(sought)}, guess); got != sought/2*entrySize {
+					t.Fatalf("%d among %d entries, from %d: got offset %d", sought, n+1, guess, got)
+				}
+			}
+		}
+	}
+}
+
 func FuzzReadPack(f *testing.F) {
 	var builder packBuilder
 	builder.buffer = append(builder.buffer, "request"...)
