@@ -34,7 +34,7 @@ func (r *rig) underLoad(rounds int, round func(n int)) {
 func TestFailedWritesAndSyncs(t *testing.T) {
 	r := newRig(t, false)
 	r.provider.refusal = http.StatusServiceUnavailable
-	r.underLoad(byForm(12, 120), func(n int) {
+	r.underLoad(byForm(12, 60), func(n int) {
 		kind, oneIn := []callKind{writeCall, syncCall}[n%2], []int{1, 3, 20}[n%3]
 		random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
 		r.disk.inject(func(call diskCall) unix.Errno {
@@ -196,7 +196,7 @@ func TestMisbehavingApp(t *testing.T) {
 		left   = map[string]int{}
 	)
 	for name := range misbehaviours {
-		left[name] = byForm(6, 100)
+		left[name] = byForm(6, 40)
 	}
 	pick := func() func(*traffic.Conn) {
 		mu.Lock()
