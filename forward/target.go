@@ -2,6 +2,7 @@ package forward
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -25,7 +26,8 @@ type Target struct {
 }
 
 const (
-	dialTimeout = 3 * time.Second
+	dialTimeout      = 3 * time.Second
+	handshakeTimeout = 10 * time.Second
 	// idleTimeout is below that of common servers (Gunicorn's is 2 s, Node's 5 s),
 	// so that an attempt is not sent on a connection that the app is closing.
 	idleTimeout = 1500 * time.Millisecond
@@ -84,22 +86,42 @@ func parseAddress(address string) (*url.URL, error) {
 
 func newTransport(socket string) *http.Transport {
 	dialer := &net.Dialer{Timeout: dialTimeout}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		if socket != "" {
+			network, address = "unix", socket
+		}
+		conn, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		}
+		return conn, nil
+	}
 	return &http.Transport{
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			if socket != "" {
-				network, address = "unix", socket
-			}
-			conn, err := dialer.DialContext(ctx, network, address)
+		DialContext: dial,
+		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
 			if err != nil {
-				return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+				return nil, err
 			}
-			return conn, nil
+			return handshake(ctx, conn, address)
 		},
 		DisableCompression:     true,
 		IdleConnTimeout:        idleTimeout,
 		MaxIdleConnsPerHost:    maxIdle,
 		MaxResponseHeaderBytes: maxAnswerHeaders,
-		TLSHandshakeTimeout:    10 * time.Second,
 		WriteBufferSize:        writeBuffer,
 	}
+}
+
+// handshake is a part of dialling: if it fails, the app has seen nothing either.
+func handshake(ctx context.Context, conn net.Conn, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	host, _, _ := net.SplitHostPort(address) // which has just been dialled
+	secured := tls.Client(conn, &tls.Config{ServerName: host})
+	if err := secured.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("%w: TLS handshake: %w", ErrUnreachable, err)
+	}
+	return secured, nil
 }

@@ -1,6 +1,11 @@
 package forward
 
 import (
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 )
@@ -33,4 +38,23 @@ func FuzzParseTarget(f *testing.F) {
 			t.Errorf("%q gave a target that leads nowhere", address)
 		}
 	})
+}
+
+// The app cannot have seen a request whose handshake failed.
+func TestAppWithABadCertificateIsUnreachable(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	target, err := ParseTarget(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp, err := target.Transport.RoundTrip(&http.Request{URL: &target.URL, Header: http.Header{}})
+	if err == nil {
+		resp.Body.Close()
+	}
+	if !errors.Is(err, ErrUnreachable) || !strings.Contains(err.Error(), "certificate") {
+		t.Errorf("got %v", err)
+	}
 }
