@@ -214,9 +214,8 @@ func idle(set setup) func(*lab) (sample, error) {
 		if _, _, err := s.app.await(l.ctx, 1); err != nil {
 			return nil, err
 		}
-		if err := s.awaitQuiet(); err != nil {
-			return nil, err
-		}
+		// The event is still to be counted in the store's record of recent traffic.
+		time.Sleep(l.idle)
 		// This counts what is bound for a disk, log included, as soon as it is written.
 		pid := s.process.PID()
 		before, errBefore := procfs.OfProcess(pid, "io", "write_bytes")

@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -22,7 +23,8 @@ const (
 	// since each of those would be repeated after a crash.
 	maxUnsettled = 4096
 	// timerSlack is how late a timer may fire without slowing a limited rate.
-	timerSlack = time.Millisecond
+	timerSlack   = time.Millisecond
+	largeBacklog = 100_000
 )
 
 // session delivers an inbox's events for as long as one lease lasts.
@@ -84,10 +86,18 @@ func (s *session) run(ctx context.Context) error {
 		s.claims.Wait()
 		s.timer.Stop()
 	}()
-	for {
+	for backlog := 0; ; {
 		news, err := s.lease.Next(ctx)
 		if err != nil {
 			return err
+		}
+		if news.Partial {
+			backlog += len(news.Tickets)
+		} else if backlog >= largeBacklog {
+			// Reading it has left more garbage than queue, and with the app down there
+			// may be no collection for minutes.
+			backlog = 0
+			go debug.FreeOSMemory()
 		}
 		s.change(func() {
 			now, wall := s.now(), time.Now()

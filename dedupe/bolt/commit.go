@@ -158,9 +158,7 @@ func (t *txn) run(apply func(*txn)) error {
 		return errNothingWritten
 	}
 	db.NoFreelistSync = t.position.Unlisted > 0
-	if err := t.finishPacks(); err != nil {
-		return err
-	}
+	t.finishPacks()
 	t.finishIndex()
 	t.finishLedgers()
 	t.put(metaTable, positionKey, t.position.encode())

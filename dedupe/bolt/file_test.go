@@ -136,6 +136,21 @@ func TestDamageNeverPanicsOrGivesAWrongBody(t *testing.T) {
 	}
 }
 
+func TestEventWithADamagedRequestCanBeDiscarded(t *testing.T) {
+	s := mustOpen(t, newPath(t))
+	fill(t, s, "e", 1, 10, event.Pending)
+	if err := s.transact(func(t *txn) { t.putBlob(packsTable, numberKey(1), []byte{255, 255, 255, 255}) }); err != nil {
+		t.Fatal(err)
+	}
+	discarded, err := s.Update(t.Context(), storetest.Inbox, []uint64{1}, func(e *event.Event) dedupe.Change {
+		e.Discard(time.Now())
+		return dedupe.Save
+	})
+	if discarded != 1 || err != nil {
+		t.Errorf("discarded %d: %v", discarded, err)
+	}
+}
+
 func TestFailedCommitAcknowledgesNothingAndIsSurvived(t *testing.T) {
 	s := mustOpen(t, newPath(t))
 	wantAdded(t, s, numbered("e", 1, 10, event.Pending), dedupe.Accepted)

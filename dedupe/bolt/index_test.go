@@ -79,8 +79,13 @@ func FuzzReadPack(f *testing.F) {
 	builder.added(7)
 	f.Add(builder.seal())
 	f.Fuzz(func(t *testing.T, value []byte) {
-		if p, err := readPack(value); err == nil && len(p.requests)+p.count()*packEntrySize+packCountSize != len(value) {
-			t.Errorf("a pack of %d bytes has %d requests in %d", len(value), p.count(), len(p.requests))
+		p, _ := readPack(value)
+		size := 0
+		for i := range p.count() {
+			size += len(p.request(i)) + packEntrySize
+		}
+		if size > len(value) {
+			t.Errorf("a pack of %d bytes holds %d", len(value), size)
 		}
 	})
 }

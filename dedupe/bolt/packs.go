@@ -30,7 +30,13 @@ func readPack(value []byte) (pack, error) {
 		return pack{}, fmt.Errorf("%w: a pack has no directory", errDamaged)
 	}
 	start := end - int(binary.BigEndian.Uint32(value[end:]))*packEntrySize
-	return pack{value[:start], value[start:end]}, nil
+	p := pack{value[:start], value[start:end]}
+	for i := range p.count() {
+		if p.end(i) < p.end(i-1) || int64(p.end(i)) > int64(start) {
+			return pack{}, fmt.Errorf("%w: a pack's directory is out of order", errDamaged)
+		}
+	}
+	return p, nil
 }
 
 func (p pack) count() int { return len(p.directory) / packEntrySize }
@@ -111,14 +117,16 @@ func (t *txn) sealPack() {
 }
 
 // finishPacks stores the open pack, and rewrites those that have lost requests.
-func (t *txn) finishPacks() error {
+func (t *txn) finishPacks() {
 	t.sealPack()
 	slices.Sort(t.dropped)
 	builder := &t.store.scratch.pack
 	for dropped := t.dropped; len(dropped) > 0; {
 		last, p, err := t.packWith(dropped[0])
 		if err != nil {
-			return err
+			// A damaged pack stays as it is, so that its events can still be let go.
+			dropped = dropped[1:]
+			continue
 		}
 		for i := range p.count() {
 			if _, gone := slices.BinarySearch(dropped, p.seq(i)); !gone {
@@ -135,7 +143,6 @@ func (t *txn) finishPacks() error {
 		next, _ := slices.BinarySearch(dropped, last+1)
 		dropped = dropped[next:]
 	}
-	return nil
 }
 
 // packWith returns the pack that an event's request would be in, and its key.
