@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -24,13 +25,15 @@ type columns struct {
 	hasRequests, announced, versionDeleted           []bool
 	packed                                           []byte
 
-	// texts holds what the arrays of bytes point to, and plain the latest request.
-	texts, plain []byte
+	// texts holds what the arrays of bytes point to.
+	texts []byte
 }
 
+const writeEvents = `select * from webhook_inbox.write_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
+	$17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35)`
+
 func (c *columns) queue(b *pgx.Batch, node, stamp int64, allOrNone bool) *pgx.QueuedQuery {
-	return b.Queue(`select * from webhook_inbox.write_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
-		$19, $20, $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, $32, $33, $34, $35)`,
+	return b.Queue(writeEvents,
 		node, stamp, allOrNone, c.inboxNames,
 		c.oldSeqs, c.oldStamps, c.oldStates, c.oldSizes, c.epochs,
 		c.ids, c.inboxes, c.entities, c.tenants, c.receivedAts,
@@ -71,16 +74,28 @@ func (c *columns) text(text string) []byte {
 	return c.texts[len(c.texts)-len(text):]
 }
 
-// packRequest returns the request's size before compression.
-func (c *columns) packRequest(position int64, request *event.Request) int64 {
-	c.plain = codec.AppendRequest(c.plain[:0], request)
-	at := len(c.packed)
-	c.packed = slices.Grow(c.packed, s2.MaxEncodedLen(len(c.plain)))
-	size := len(s2.Encode(c.packed[at:cap(c.packed)], c.plain))
-	c.packed = c.packed[:at+size]
-	c.requestOf, c.requestAts, c.requestSizes = append(c.requestOf, position), append(c.requestAts, int32(at+1)), append(c.requestSizes, int32(size))
-	return int64(len(c.plain))
+// packedRequest is a request as the requests table has it.
+type packedRequest struct {
+	data []byte
+	// size is before compression.
+	size int64
 }
+
+// packRequest runs in the sender's goroutine, not the writer's, for which all wait.
+func packRequest(request *event.Request) packedRequest {
+	const mostKept = 1 << 20
+	s := scratches.Get().(*scratch)
+	s.plain = codec.AppendRequest(s.plain[:0], request)
+	s.compressed = s2.Encode(s.compressed[:cap(s.compressed)], s.plain)
+	if cap(s.plain) <= mostKept {
+		defer scratches.Put(s)
+	}
+	return packedRequest{slices.Clone(s.compressed), int64(len(s.plain))}
+}
+
+type scratch struct{ plain, compressed []byte }
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func unpackRequest(packed []byte) (*event.Request, error) {
 	plain, err := s2.Decode(nil, packed)
@@ -101,9 +116,10 @@ func (c *columns) add(d *draft) {
 	position := int64(len(c.ids) + 1)
 	var oldState event.State
 	if d.isNew() {
-		d.Seq, d.HasRequest = 0, d.HasRequest && d.Request != nil
+		d.Seq, d.HasRequest, d.requestSize = 0, d.request.size > 0, d.request.size
 		if d.HasRequest {
-			d.requestSize = c.packRequest(position, d.Request)
+			c.requestOf, c.requestAts = append(c.requestOf, position), append(c.requestAts, int32(len(c.packed)+1))
+			c.requestSizes, c.packed = append(c.requestSizes, int32(len(d.request.data))), append(c.packed, d.request.data...)
 		}
 	} else {
 		oldState = d.was.State

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -167,14 +168,8 @@ func (n *node) listen(ctx context.Context) error {
 	defer conn.Close(ctx)
 	bounded, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	// A pooler makes up the process id that it tells its clients. It would pass
-	// notifications to whichever of them it next lends the session to.
-	var pid uint32
-	if err := conn.QueryRow(bounded, `select pg_backend_pid()`).Scan(&pid); err != nil {
-		return err
-	}
-	if pid != conn.PgConn().PID() {
-		return errPooled
+	if pooled, err := isPooled(bounded, conn); err != nil || pooled {
+		return cmp.Or(err, errPooled)
 	}
 	if _, err := conn.Exec(bounded, `listen webhook_inbox`); err != nil {
 		return err

@@ -176,7 +176,7 @@ func (p *plan) add(w *write) {
 		return
 	default:
 		w.added = dedupe.Accepted
-		d = &draft{row: row{Event: editable(e)}, delivered: e.State == event.Delivered}
+		d = &draft{row: row{Event: editable(e)}, request: w.request, delivered: e.State == event.Delivered}
 		d.announce = e.State == event.Pending || d.changesVersions()
 	}
 	for _, nonce := range newNonces {

@@ -83,6 +83,8 @@ func versionOf(e *event.Event) event.Version {
 	return event.Version{Type: e.Type, Version: e.Version, Deleted: e.Deleted}
 }
 
+const selectVersions = `select object, type, version, deleted from webhook_inbox.versions_of($1)`
+
 func queueVersions(b *pgx.Batch, objects []pgtype.UUID, into versions) {
 	if len(objects) == 0 {
 		return
@@ -92,8 +94,7 @@ func queueVersions(b *pgx.Batch, objects []pgtype.UUID, into versions) {
 		eventType pgtype.DriverBytes
 		version   event.Version
 	)
-	query := b.Queue(`select object, type, version, deleted from webhook_inbox.versions_of($1)`, objects)
-	eachRow(query, []any{&object, &eventType, &version.Version, &version.Deleted}, func() {
+	eachRow(b.Queue(selectVersions, objects), []any{&object, &eventType, &version.Version, &version.Deleted}, func() {
 		version.Type = string(eventType)
 		into[object.Bytes] = append(into[object.Bytes], version)
 	})

@@ -16,6 +16,8 @@ type draft struct {
 	// was is the zero row if the event is new.
 	was     row
 	removed bool
+	// request is that of a new event.
+	request packedRequest
 	// epoch is the lease that the change depends on, or zero.
 	epoch int64
 	// newNonces must be unknown to the store.

@@ -21,14 +21,29 @@ var schema string
 func prepareConnection(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	// A node could vanish between the last packets of a transaction, and by default
-	// the server would keep its locks for hours. A pooler's session is not ours to set.
-	_, err := conn.Exec(ctx, `select set_config('tcp_keepalives_idle', '5', false), set_config('tcp_keepalives_interval', '2', false),
-		set_config('tcp_keepalives_count', '3', false) where pg_backend_pid() = $1::bigint`, int64(conn.PgConn().PID()))
-	if err != nil {
+	if err := ensureSchema(ctx, conn); err != nil {
 		return err
 	}
-	return ensureSchema(ctx, conn)
+	if pooled, err := isPooled(ctx, conn); err != nil || pooled {
+		return err
+	}
+	for _, sql := range []string{beginWriting, demandFlush, selectVersions, writeEvents} {
+		if _, err := conn.Prepare(ctx, sql, sql); err != nil {
+			return err
+		}
+	}
+	// A node could vanish between the last packets of a transaction, and by default
+	// the server would keep its locks for hours.
+	_, err := conn.Exec(ctx, `set tcp_keepalives_idle = 5; set tcp_keepalives_interval = 2; set tcp_keepalives_count = 3`)
+	return err
+}
+
+// isPooled reports whether other clients may be lent the connection's session. A
+// pooler makes up the process id that it tells its clients.
+func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
+	var pid uint32
+	err := conn.QueryRow(ctx, `select pg_backend_pid()`).Scan(&pid)
+	return pid != conn.PgConn().PID(), err
 }
 
 func ensureSchema(ctx context.Context, conn *pgx.Conn) error {

@@ -149,20 +149,21 @@ begin
 	into held, owners, behind
 	from webhook_inbox.inboxes i where i.name = any (inbox_names) and i.epoch is not null;
 
+	-- Subscripts cost far less than unnest, which copies each array into rows.
 	if cardinality(nonce_of) > 0 then
 		refused := array(
-			select c.n from unnest(nonce_of, nonce_tokens) c (n, token)
-			where states[c.n] <> 0 and (select true from webhook_inbox.nonces where token = c.token));
+			select nonce_of[i] from generate_subscripts(nonce_of, 1) i
+			where states[nonce_of[i]] <> 0 and (select true from webhook_inbox.nonces where token = nonce_tokens[i]));
 	end if;
 
 	written := array(
 		select case
-			when c.n = any (refused) or (c.epoch <> 0 and c.epoch <> all (held)) then 0
-			when c.seq <> 0 then coalesce((select e.seq from webhook_inbox.events e where e.seq = c.seq and e.stamp = c.stamp), 0)
-			when (select true from webhook_inbox.events e where e.id = c.id) then 0
+			when n = any (refused) or (epochs[n] <> 0 and epochs[n] <> all (held)) then 0
+			when old_seqs[n] <> 0 then coalesce((select seq from webhook_inbox.events where seq = old_seqs[n] and stamp = old_stamps[n]), 0)
+			when (select true from webhook_inbox.events where id = ids[n]) then 0
 			else nextval('webhook_inbox.events_seq')
 		end
-		from unnest(old_seqs, old_stamps, epochs, ids) with ordinality c (seq, stamp, epoch, id, n));
+		from generate_subscripts(ids, 1) n);
 
 	if 0 = all (written) or (all_or_none and 0 = any (written)) then
 		written := array_fill(0, array[cardinality(written)]);
@@ -171,70 +172,63 @@ begin
 
 	if 0 = any (old_seqs) then
 		insert into webhook_inbox.events (seq, stamp, received_at, since, due, size, id, state, has_request, inbox, entity, tenant, record)
-		select c.seq, new_stamp, c.received_at, c.since, c.due, c.size, c.id, c.state, c.has_request, c.inbox, c.entity, c.tenant,
-			substr(packed, c.record_at, c.record_size)
-		from unnest(written, old_seqs, received_ats, sinces, dues, sizes, ids, states, has_requests, inboxes, entities, tenants, record_ats, record_sizes)
-			c (seq, old_seq, received_at, since, due, size, id, state, has_request, inbox, entity, tenant, record_at, record_size)
-		where c.seq <> 0 and c.old_seq = 0;
+		select written[n], new_stamp, received_ats[n], sinces[n], dues[n], sizes[n], ids[n], states[n], has_requests[n],
+			inboxes[n], entities[n], tenants[n], substr(packed, record_ats[n], record_sizes[n])
+		from generate_subscripts(ids, 1) n where written[n] <> 0 and old_seqs[n] = 0;
 
 		insert into webhook_inbox.requests (seq, request)
-		select written[c.n], substr(packed, c.at, c.size) from unnest(request_of, request_ats, request_sizes) c (n, at, size)
-		where written[c.n] <> 0;
+		select written[request_of[i]], substr(packed, request_ats[i], request_sizes[i])
+		from generate_subscripts(request_of, 1) i where written[request_of[i]] <> 0;
 	end if;
 
 	if 0 <> any (old_seqs) then
-		update webhook_inbox.events e
-		set stamp = new_stamp, since = c.since, due = c.due, size = c.size, state = c.state, has_request = c.has_request,
-			record = substr(packed, c.record_at, c.record_size)
-		from unnest(written, old_seqs, sinces, dues, sizes, states, has_requests, record_ats, record_sizes)
-			c (seq, old_seq, since, due, size, state, has_request, record_at, record_size)
-		where e.seq = c.seq and c.seq = c.old_seq and c.seq <> 0 and c.state <> 0;
+		update webhook_inbox.events
+		set stamp = new_stamp, since = sinces[n], due = dues[n], size = sizes[n], state = states[n], has_request = has_requests[n],
+			record = substr(packed, record_ats[n], record_sizes[n])
+		from generate_subscripts(ids, 1) n where seq = written[n] and old_seqs[n] <> 0 and states[n] <> 0;
 	end if;
 
 	if cardinality(dropped_request_of) > 0 then
-		delete from webhook_inbox.requests r using unnest(dropped_request_of) n where r.seq = written[n];
+		delete from webhook_inbox.requests using unnest(dropped_request_of) n where seq = written[n];
 	end if;
 
 	if 0 = any (states) then
-		delete from webhook_inbox.events e using unnest(written, states) c (seq, state) where e.seq = c.seq and c.state = 0;
-		delete from webhook_inbox.nonces o using unnest(nonce_of, nonce_tokens) c (n, token)
-		where o.token = c.token and o.seq = written[c.n] and states[c.n] = 0;
-		delete from webhook_inbox.versions v using unnest(version_of, version_objects) c (n, object)
-		where v.object = c.object and v.seq = written[c.n] and states[c.n] = 0;
+		delete from webhook_inbox.events using generate_subscripts(ids, 1) n where seq = written[n] and states[n] = 0;
+		delete from webhook_inbox.nonces using generate_subscripts(nonce_of, 1) i
+		where token = nonce_tokens[i] and seq = written[nonce_of[i]] and states[nonce_of[i]] = 0;
+		delete from webhook_inbox.versions using generate_subscripts(version_of, 1) i
+		where object = version_objects[i] and seq = written[version_of[i]] and states[version_of[i]] = 0;
 	end if;
 
 	if cardinality(nonce_of) > 0 then
 		insert into webhook_inbox.nonces (token, body, seq)
-		select c.token, c.body, written[c.n] from unnest(nonce_of, nonce_tokens, nonce_bodies) c (n, token, body)
-		where written[c.n] <> 0 and states[c.n] <> 0;
+		select nonce_tokens[i], nonce_bodies[i], written[nonce_of[i]]
+		from generate_subscripts(nonce_of, 1) i where written[nonce_of[i]] <> 0 and states[nonce_of[i]] <> 0;
 	end if;
 
 	if cardinality(version_of) > 0 then
 		insert into webhook_inbox.versions as v (object, type, version, deleted, seq)
-		select distinct on (c.object, c.type) c.object, c.type, c.version, c.deleted, written[c.n]
-		from unnest(version_of, version_objects, version_types, version_numbers, version_deleted) c (n, object, type, version, deleted)
-		where written[c.n] <> 0 and states[c.n] <> 0
-		order by c.object, c.type, c.version desc
+		select distinct on (1, 2) version_objects[i], version_types[i], version_numbers[i], version_deleted[i], written[version_of[i]]
+		from generate_subscripts(version_of, 1) i where written[version_of[i]] <> 0 and states[version_of[i]] <> 0
+		order by 1, 2, 3 desc
 		on conflict (object, type) do update set version = excluded.version, deleted = excluded.deleted, seq = excluded.seq
 		where excluded.version >= v.version;
 	end if;
 
 	insert into webhook_inbox.tallies as t (inbox, state, events, bytes)
-	select d.inbox, d.state, sum(d.sign), sum(d.sign * d.size) from (
-		select *, 1 from unnest(written, inboxes, states, sizes)
+	select d.inbox collate "C", d.state, sum(d.events), sum(d.bytes) from (
+		select inboxes[n], states[n], 1, sizes[n] from generate_subscripts(ids, 1) n where written[n] <> 0 and states[n] <> 0
 		union all
-		select *, -1 from unnest(written, inboxes, old_states, old_sizes)
-	) d (seq, inbox, state, size, sign)
-	where d.seq <> 0 and d.state <> 0
-	group by d.inbox, d.state
+		select inboxes[n], old_states[n], -1, -old_sizes[n] from generate_subscripts(ids, 1) n where written[n] <> 0 and old_seqs[n] <> 0
+	) d (inbox, state, events, bytes)
+	group by 1, 2
 	on conflict (inbox, state) do update set events = t.events + excluded.events, bytes = t.bytes + excluded.bytes;
 
 	if cardinality(held) > 0 and true = any (announced) then
 		insert into webhook_inbox.news (epoch, stamp, seqs, versions_changed, from_other_node)
 		select i.epoch, new_stamp, c.seqs, c.versions_changed, i.owner <> writer from (
-			select c.inbox, array_agg(c.seq) as seqs, bool_or(c.n = any (version_of)) as versions_changed
-			from unnest(written, inboxes, announced) with ordinality c (seq, inbox, announce, n)
-			where c.seq <> 0 and c.announce group by c.inbox
+			select inboxes[n] collate "C" as inbox, array_agg(written[n]) as seqs, bool_or(n = any (version_of)) as versions_changed
+			from generate_subscripts(ids, 1) n where written[n] <> 0 and announced[n] group by 1
 		) c join webhook_inbox.inboxes i on i.name = c.inbox
 		where i.epoch is not null;
 

@@ -2,8 +2,8 @@
 //
 // Every transaction is sent whole, in one round trip, so a node that freezes or
 // is cut off holds no lock. A write therefore says what it expects of each row,
-// and is planned again if the row has changed. Nothing relies on a session,
-// except LISTEN, which only makes news come sooner.
+// and is planned again if the row has changed. A session is used only for
+// speed, and only where there is no pooler: for LISTEN and prepared statements.
 package postgres
 
 import (
@@ -178,13 +178,18 @@ func (s *Store) read(ctx context.Context, size int, queue func(*pgx.Batch)) erro
 	return send(ctx, s.readers, size, &queries)
 }
 
-// transact runs the statements that queue adds, and commits them durably. The
-// server's defaults are not trusted: under a stricter isolation level, a
+// The server's defaults are not trusted. Under a stricter isolation level, a
 // statement would not see what was committed while it waited for a lock.
+const (
+	beginWriting = `begin isolation level read committed`
+	demandFlush  = `select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') <> 'remote_apply'`
+)
+
+// transact runs the statements that queue adds, and commits them durably.
 func transact(ctx context.Context, pool *pgxpool.Pool, size int, queue func(*pgx.Batch)) error {
 	var statements pgx.Batch
-	statements.Queue(`begin isolation level read committed`)
-	statements.Queue(`select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') <> 'remote_apply'`)
+	statements.Queue(beginWriting)
+	statements.Queue(demandFlush)
 	queue(&statements)
 	statements.Queue(`commit`)
 	return send(ctx, pool, size, &statements)

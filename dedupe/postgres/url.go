@@ -54,7 +54,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	// Named statements would not survive a pooler in transaction mode. The costly
-	// ones are in functions, whose plans the server keeps anyway.
+	// ones are in functions, whose plans the server keeps even there.
 	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "caddy-webhook-inbox")
 	conn.RuntimeParams["client_encoding"] = "UTF8"

@@ -9,7 +9,6 @@ import (
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/batch"
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/codec"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
 
@@ -35,6 +34,7 @@ type writer struct {
 // write is an event to add, an outcome to settle, or a task.
 type write struct {
 	event    *event.Event
+	request  packedRequest
 	imported bool
 
 	lease   *lease
@@ -81,8 +81,9 @@ func (s *Store) await(ctx context.Context, w *write) error {
 func newAdd(e *event.Event) *write {
 	const recordSize = 256
 	w := &write{event: e, size: recordSize}
-	if e.Request != nil {
-		w.size += codec.RequestSize(e.Request)
+	if e.HasRequest && e.Request != nil {
+		w.request = packRequest(e.Request)
+		w.size += int(w.request.size)
 	}
 	return w
 }
