@@ -23,11 +23,11 @@ import (
 
 // The defaults of an inbox's settings.
 const (
-	DefaultMaxBody     = 25 << 20
-	DefaultTimeout     = time.Minute
-	DefaultConcurrency = 8
-	DefaultBackoffMin  = time.Second
-	DefaultBackoffMax  = 10 * time.Minute
+	DefaultMaxBody        = 25 << 20
+	DefaultTimeout        = time.Minute
+	DefaultConcurrency    = 8
+	DefaultFirstBackoff   = time.Second
+	DefaultLongestBackoff = 10 * time.Minute
 )
 
 // Settings describe one inbox, with secrets resolved. Zero means the default.
@@ -128,8 +128,8 @@ func (s Settings) withDefaults() Settings {
 	p := &s.Policy
 	p.Timeout = cmp.Or(p.Timeout, DefaultTimeout)
 	p.Concurrency = cmp.Or(p.Concurrency, DefaultConcurrency)
-	p.BackoffMin = cmp.Or(p.BackoffMin, min(DefaultBackoffMin, cmp.Or(p.BackoffMax, DefaultBackoffMin)))
-	p.BackoffMax = cmp.Or(p.BackoffMax, max(DefaultBackoffMax, p.BackoffMin))
+	p.BackoffMin = cmp.Or(p.BackoffMin, min(DefaultFirstBackoff, cmp.Or(p.BackoffMax, DefaultFirstBackoff)))
+	p.BackoffMax = cmp.Or(p.BackoffMax, max(DefaultLongestBackoff, p.BackoffMin))
 	return s
 }
 
