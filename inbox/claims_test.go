@@ -278,7 +278,7 @@ func TestOnlyTheOwnerFollowsUpAndIdlesWithoutWriting(t *testing.T) {
 			s.Errorf("%d lookups in an hour", s.khalti.Lookups())
 		}
 		s.khalti.Set("A", "Completed")
-		time.Sleep(DefaultBackoffMax + 2*time.Second)
+		time.Sleep(DefaultLongestBackoff + 2*time.Second)
 		s.holds(event.Pending, "A Completed")
 		lookups, writes := s.khalti.Lookups(), s.store.writes.Load()
 		if time.Sleep(time.Hour); s.khalti.Lookups() != lookups || s.store.writes.Load() != writes {
