@@ -40,6 +40,9 @@ type result struct {
 // connection. Whatever follows is the app's own affair.
 const maxDrain = 256 << 10
 
+// maxExcerpt has room for the end of a secret that starts in what is kept.
+const maxExcerpt = 2 * event.MaxAnswer
+
 // Reasons for skipping an event.
 const (
 	ReasonUnwanted   = "its type is left out by only or except"
@@ -71,7 +74,7 @@ func (r *Route) attempt(e *event.Event, stale bool) (res result) {
 			res.verdict, res.Error = unsent, fmt.Sprintf("panic: %v", cause)
 		}
 		res.Duration = time.Since(res.At)
-		res.Error = res.Error[:min(len(res.Error), event.MaxAnswer)]
+		res.Error, res.Answer = r.toKeep(res.Error), r.toKeep(res.Answer)
 	}()
 
 	if err := r.refetch(ctx, e); err != nil {
@@ -95,6 +98,14 @@ func (r *Route) attempt(e *event.Event, stale bool) (res result) {
 		res.verdict, res.Error = unanswered, "no answer: "+err.Error()
 	}
 	return res
+}
+
+// toKeep masks before it cuts, or the cut could leave half a secret.
+func (r *Route) toKeep(text string) string {
+	if text != "" && r.Mask != nil {
+		text = r.Mask(text)
+	}
+	return text[:min(len(text), event.MaxAnswer)]
 }
 
 func (r *Route) refetch(ctx context.Context, e *event.Event) error {
@@ -150,15 +161,15 @@ func readExcerpt(resp *http.Response) (string, error) {
 	if resp.Body == http.NoBody {
 		return "", nil
 	}
-	start, err := io.ReadAll(io.LimitReader(resp.Body, event.MaxAnswer))
-	if err == nil && len(start) == event.MaxAnswer {
+	start, err := io.ReadAll(io.LimitReader(resp.Body, maxExcerpt))
+	if err == nil && len(start) == maxExcerpt {
 		_, err = io.Copy(io.Discard, io.LimitReader(resp.Body, maxDrain))
 	}
 	excerpt := string(start)
 	// The app was sent the provider's Accept-Encoding, and may have taken it up.
 	if resp.Header.Get("Content-Encoding") == "gzip" {
 		if unzipped, zipErr := gzip.NewReader(strings.NewReader(excerpt)); zipErr == nil {
-			start, _ = io.ReadAll(io.LimitReader(unzipped, event.MaxAnswer))
+			start, _ = io.ReadAll(io.LimitReader(unzipped, maxExcerpt))
 			excerpt = string(start)
 		}
 	}

@@ -29,6 +29,8 @@ type Route struct {
 	Sign func(*event.Event, *Message) error
 	// Rewrite, if set, has the last word on a request's headers.
 	Rewrite func(*event.Event, *http.Request)
+	// Mask, if set, takes secrets out of an attempt's answer and error, which are kept.
+	Mask func(string) string
 	// Report is told of every outcome, with the event as it was before.
 	Report func(*event.Event, *event.Outcome)
 	Log    *zap.Logger

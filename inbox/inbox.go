@@ -61,6 +61,7 @@ type Inbox struct {
 	cosigner verifiers.Signer
 	// wallet is nil unless the provider sends the buyer's browser.
 	wallet *wallet
+	mask   Mask
 	route  forward.Route
 	log    *zap.Logger
 	// floodLog is for what anyone on the internet can cause.
@@ -109,8 +110,9 @@ func New(settings Settings, log *zap.Logger) (*Inbox, error) {
 	in.floodLog = in.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, time.Second, floodLines, 0)
 	}))
+	in.mask = in.newMask()
 	in.route = forward.Route{
-		Targets: in.Targets, Policy: in.Policy, Wanted: in.wanted, Sign: in.sign, Rewrite: in.Rewrite, Log: in.log,
+		Targets: in.Targets, Policy: in.Policy, Wanted: in.wanted, Sign: in.sign, Rewrite: in.Rewrite, Mask: in.mask.Text, Log: in.log,
 	}
 	if in.RefetchKey != "" {
 		if _, ok := in.verifier.(verifiers.Refetcher); !ok {

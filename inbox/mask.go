@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"cmp"
+	"encoding/base64"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -20,7 +21,8 @@ var credentialName = regexp.MustCompile(`(?i)auth|cookie|secret|token|passw|sign
 // would match by chance, and be given away by what is missing.
 const minMasked = 8
 
-// Mask hides credentials in what is shown of an inbox's events.
+// Mask hides credentials in what is shown of an inbox's events, and in what is
+// kept of its app's answers.
 type Mask struct {
 	headers []string
 	secrets *strings.Replacer
@@ -28,23 +30,29 @@ type Mask struct {
 
 // Mask returns the mask for an inbox, which need not be in the configuration.
 func (e *Engine) Mask(name string) Mask {
-	var headers, secrets, pairs []string
 	if in := e.configOrEmpty().Inboxes[name]; in != nil {
-		headers, secrets = in.SignatureHeaders(), slices.Concat(in.Verify.Secrets, in.SignWith, []string{in.RefetchKey})
-		for _, option := range in.provider.Options {
-			if option.Secret {
-				secrets = append(secrets, in.Verify.Options[option.Name]...)
-			}
+		return in.mask
+	}
+	return Mask{secrets: strings.NewReplacer()}
+}
+
+func (in *Inbox) newMask() Mask {
+	secrets := slices.Concat(in.Verify.Secrets, in.SignWith, []string{in.RefetchKey})
+	for _, option := range in.provider.Options {
+		if option.Secret {
+			secrets = append(secrets, in.Verify.Options[option.Name]...)
 		}
 	}
 	// The longest first, since one may start with another.
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
 	for _, secret := range secrets {
 		if len(secret) >= minMasked {
-			pairs = append(pairs, secret, Masked, url.QueryEscape(secret), Masked)
+			// As it is, as a URL carries it, and as Basic authentication does.
+			pairs = append(pairs, secret, Masked, url.QueryEscape(secret), Masked, base64.StdEncoding.EncodeToString([]byte(secret)), Masked)
 		}
 	}
-	return Mask{headers, strings.NewReplacer(pairs...)}
+	return Mask{in.SignatureHeaders(), strings.NewReplacer(pairs...)}
 }
 
 // Text hides the inbox's secrets, which a body or the app's answer may quote.
