@@ -186,13 +186,26 @@ func TestMistakesAreNamedAndChangeNothing(t *testing.T) {
 		}
 	}
 	// Read as no filter at all, this one would widen the discard.
-	r, w := httptest.NewRequest(http.MethodPost, "/discard?inbox=shop", strings.NewReader(`{"state":"dead"}`)), httptest.NewRecorder()
-	r.Header.Set("Content-Type", jsonType)
-	if a.ServeHTTP(w, r); w.Code != http.StatusBadRequest {
-		t.Errorf("a JSON body: %d", w.Code)
+	const body, unknownLength = `{"state":"dead"}`, -1
+	for _, length := range []int{len(body), unknownLength} {
+		r, w := httptest.NewRequest(http.MethodPost, "/discard?inbox=shop", strings.NewReader(body)), httptest.NewRecorder()
+		r.Header.Set("Content-Type", jsonType)
+		r.ContentLength = int64(length)
+		if a.ServeHTTP(w, r); w.Code != http.StatusBadRequest {
+			t.Errorf("a JSON body of length %d: %d", length, w.Code)
+		}
 	}
 	if ids, _ := a.listed("state=pending"); len(ids) != 1 {
 		t.Errorf("the pending events are %v", ids)
+	}
+}
+
+func TestACountOfNothingSparesWhatComesAfterIt(t *testing.T) {
+	a := newTestAPI(t)
+	counted := decoded[Change](a, "POST /discard?inbox=shop&dry_run=true")
+	a.fill(shopEvent("later", event.Pending))
+	if done := decoded[Change](a, fmt.Sprint("POST /discard?inbox=shop&through=", counted.Through)); done.Changed != 0 {
+		t.Errorf("%d were discarded, after a count of %d", done.Changed, counted.Matched)
 	}
 }
 

@@ -15,7 +15,10 @@ func (c *call) discard() error { return c.change(c.engine.Discard) }
 // client has asked for progress.
 func (c *call) change(apply func(context.Context, inbox.Bulk) (inbox.Progress, error)) (err error) {
 	p := c.params("dry_run", "through", "progress")
-	bulk := inbox.Bulk{DryRun: p.flag("dry_run"), Through: p.number("through", 0)}
+	bulk := inbox.Bulk{DryRun: p.flag("dry_run")}
+	if p.Has("through") {
+		bulk.Through = new(p.number("through", 0))
+	}
 	begun := false
 	if p.flag("progress") {
 		bulk.Report = func(progress inbox.Progress) {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -30,7 +31,7 @@ func (c *call) params(others ...string) *params {
 	if err := c.r.ParseForm(); err != nil {
 		p.fail("the parameters cannot be read: %v", err)
 	}
-	if c.r.ContentLength > 0 && len(c.r.PostForm) == 0 {
+	if unread, _ := io.CopyN(io.Discard, c.r.Body, 1); unread > 0 {
 		p.fail("parameters go in the query, or in a body of type application/x-www-form-urlencoded")
 	}
 	p.Values = c.r.Form

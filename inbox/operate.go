@@ -24,7 +24,7 @@ type Bulk struct {
 	DryRun bool
 	// Through, if set, is an earlier [Progress.Through]: what has come since a
 	// person agreed to a count is left alone.
-	Through uint64
+	Through *uint64
 	// Report, if set, is told how the work is going.
 	Report func(Progress)
 }
@@ -137,7 +137,7 @@ func (e *Engine) gather(ctx context.Context, b Bulk, admit func(*event.Event, *P
 		switch {
 		case err != nil:
 			return nil, p, err
-		case b.Through != 0 && ev.Seq > b.Through:
+		case b.Through != nil && ev.Seq > *b.Through:
 			return places, p, nil
 		case !ev.HasRequest:
 			p.NoBody++

@@ -108,7 +108,7 @@ func TestDiscardSparesWhatCameAfterTheCount(t *testing.T) {
 		counted, err := d.Discard(d.Context(), bulk)
 		d.check(err)
 		d.send("stripe", "evt_later")
-		bulk.DryRun, bulk.Through = false, counted.Through
+		bulk.DryRun, bulk.Through = false, &counted.Through
 		_, err = d.Discard(d.Context(), bulk)
 		d.check(err)
 
