@@ -180,7 +180,9 @@ func (e *Engine) keepRefused(c *call, refusal *verifiers.Refusal) {
 		key := event.Key{Variant: quarantineVariant + rand.Text()}
 		ev := &event.Event{
 			ID: event.NewID(c.in.Name, key), Inbox: c.in.Name, Provider: c.in.provider.Name,
-			Facts: event.Facts{Key: key, Entity: clientOf(c.clientIP), SecretID: c.in.checkID()},
+			// It has no facts of its own, so these hold what a trim and a recheck need
+			// to know without reading the request: its client, its size and its check.
+			Facts: event.Facts{Key: key, Entity: clientOf(c.clientIP), Version: int64(codec.RequestSize(c.request)), SecretID: c.in.checkID()},
 			State: event.Quarantined, Reason: string(refusal.Cause) + ": " + refusal.Detail,
 			ReceivedAt: c.signed.Now, BodySize: len(c.request.Body), HasRequest: true, Request: c.request,
 		}

@@ -187,6 +187,27 @@ func TestAFloodPushesOutOnlyItself(t *testing.T) {
 	}
 }
 
+func TestAFloodIsWeighedWithItsHeaders(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		d.limits.MaxSize = 10 << 18
+		d.reload(withSecret("stripe", wrongSecret))
+		in := d.config.Inboxes["stripe"]
+		const events = 30
+		for i := range events {
+			d.send("stripe", fmt.Sprint("evt_", i))
+			d.pass(time.Minute)
+			forgery, err := in.provider.SignedSample(verifiers.Config{Secrets: []string{forgedWith}}, verifiers.SampleEvent{URL: exampleURL(), Body: []byte("{}")})
+			d.check(err)
+			forgery.Header.Set("Padding", strings.Repeat("x", 15<<10))
+			d.post(d.Engine, in, forgery, "203.0.113.9")
+			d.pass(time.Minute)
+		}
+		d.reload(withSecret("stripe", rightSecret))
+		d.pass(time.Minute)
+		d.holds(event.Delivered, events)
+	})
+}
+
 func TestFairShare(t *testing.T) {
 	for want, sizes := range map[int64][]int64{100: {0, 0, 100}, 90: {0, 10, 95}, 45: {10, 50, 500}, 33: {34, 34, 34}} {
 		stats := dedupe.Stats{Inboxes: map[string]dedupe.InboxStats{}}

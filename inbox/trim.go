@@ -89,7 +89,6 @@ type suspect struct {
 // spread out and a flood's do not, so those go first whose client, and whose
 // minute, had already brought the most.
 func (e *Engine) trim(ctx context.Context, inbox string, held, target dedupe.Tally) (removed int) {
-	const typicalHeaders = 1 << 10
 	var suspects []suspect
 	var total int64
 	byClient, byMinute := map[string]int64{}, map[int64]int64{}
@@ -97,12 +96,12 @@ func (e *Engine) trim(ctx context.Context, inbox string, held, target dedupe.Tal
 		if err != nil {
 			return 0
 		}
-		size, minute := int64(ev.BodySize+typicalHeaders), ev.ReceivedAt.Unix()/60
+		client, size, minute := ev.Entity, ev.Version, ev.ReceivedAt.Unix()/60 // as keepRefused sets them
 		total += size
-		byClient[ev.Entity] += size
+		byClient[client] += size
 		byMinute[minute] += size
 		// Behind a proxy that is not trusted, all have one client: then the minute decides.
-		suspects = append(suspects, suspect{ev.Seq, size, byMinute[minute] * (1 + byClient[ev.Entity]/clientStep)})
+		suspects = append(suspects, suspect{ev.Seq, size, byMinute[minute] * (1 + byClient[client]/clientStep)})
 	}
 	slices.SortFunc(suspects, func(a, b suspect) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.seq, a.seq)) })
 	excess := float64(total) * (1 - float64(target.Bytes)/float64(held.Bytes))
