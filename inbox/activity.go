@@ -228,8 +228,15 @@ func combine(nodes []*activity) *activity {
 	return all
 }
 
-// prune forgets old traffic, and reports whether any is left.
-func (a *activity) prune(now time.Time) bool {
+// outdated reports whether all of it is too old to matter. A refusal need not be
+// traffic: a wallet's lookup can be refused with no request at all.
+func (a *activity) outdated(now time.Time) bool {
+	first := firstPeriod(now, keptHours, time.Hour)
+	return len(a.Hours.latest(now, keptHours, time.Hour)) == 0 && (len(a.RefusedAt) == 0 || a.RefusedAt[0].Unix() < first)
+}
+
+// prune forgets old traffic.
+func (a *activity) prune(now time.Time) {
 	a.Minutes.keepLatest(now, keptMinutes, time.Minute)
 	a.Hours.keepLatest(now, keptHours, time.Hour)
 	for cause, r := range a.Refusals {
@@ -237,5 +244,4 @@ func (a *activity) prune(now time.Time) bool {
 			delete(a.Refusals, cause)
 		}
 	}
-	return len(a.Hours) > 0
 }

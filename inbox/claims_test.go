@@ -359,3 +359,30 @@ func TestSetStatusDropsTheBrowsersOwn(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAWrongKeyRaisesTheAlarmWithNoOtherTraffic(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		settings := withSecret("khalti", "the wrong key")
+		settings.SignWith, settings.Verify.Client = []string{rightSecret}, wallettest.Client(wallettest.NewKhalti("key"))
+		d.reload(settings)
+		r := httptest.NewRequest(http.MethodGet, "/paid?pidx=A", nil)
+		d.Confirm(d.config.Inboxes["khalti"], r, Arrival{Method: r.Method, URL: r.URL})
+		d.pass(10 * time.Minute)
+		d.hasAnnounced("+refusals")
+	})
+}
+
+type panickingResolver struct{ verifiers.Resolver }
+
+func (panickingResolver) Resolve(context.Context, verifiers.Payment) (*verifiers.Statement, error) {
+	panic("a bug in another module")
+}
+
+func TestALookupThatPanicsIsOnlyAFailedLookup(t *testing.T) {
+	inKhaltiShop(t, func(s *khaltiShop) {
+		s.in.wallet.Resolver = panickingResolver{s.in.wallet.Resolver}
+		s.visit("192.0.2.1", "A", StatusUnconfirmed)
+		s.roundAfter(time.Second)
+		s.holds(event.Claim, "A unchecked")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -31,10 +32,16 @@ const (
 	listingShare = 20
 )
 
-func (e *Engine) lookUp(ctx context.Context, in *Inbox, p verifiers.Payment, timeout time.Duration) (*verifiers.Statement, error) {
+func (e *Engine) lookUp(ctx context.Context, in *Inbox, p verifiers.Payment, timeout time.Duration) (statement *verifiers.Statement, err error) {
+	// No server is here to catch the panic of another module's provider.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	statement, err := in.wallet.Resolve(ctx, p)
+	statement, err = in.wallet.Resolve(ctx, p)
 	if refusal := verifiers.AsRefusal(err); refusal != nil {
 		e.recordRefusal(in, refusal) // a wrong key raises the same alarm as a wrong secret
 	}

@@ -82,7 +82,7 @@ func (j *journal) read(ctx context.Context, now time.Time, live bool) (byInbox m
 	nodes := map[string][]*activity{}
 	for name, a := range j.parse(notes) {
 		switch inbox := name[strings.LastIndexByte(name, '/')+1:]; {
-		case len(a.Hours.latest(now, keptHours, time.Hour)) == 0:
+		case a.outdated(now):
 			outdated = append(outdated, name)
 		case !live || !strings.HasPrefix(name, j.prefix):
 			nodes[inbox] = append(nodes[inbox], a)
