@@ -114,7 +114,7 @@ func (b *buyer) refuse(err error, signed verifiers.Request) {
 	// The query has the statement. The buyer's cookies are not ours to keep.
 	kept := deliveryTo(b.came)
 	kept.Method, kept.URI, kept.ClientIP = signed.Method, b.came.URI, b.came.ClientIP
-	b.engine.keepRefused(&call{in: b.in, clientIP: kept.ClientIP, request: &kept, signed: signed}, refusal)
+	b.engine.keepRefused(b.in, &kept, &signed, refusal)
 	b.engine.recordRefusal(b.in, refusal)
 	b.in.logRefusal(refusal, b.came.ClientIP)
 	b.tell(StatusUnconfirmed, Refused)

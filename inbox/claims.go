@@ -177,7 +177,7 @@ func (e *Engine) keepStatement(ctx context.Context, in *Inbox, p verifiers.Payme
 func (e *Engine) keepLateStatement(ctx context.Context, in *Inbox, p verifiers.Payment, s *verifiers.Statement, came *event.Request) error {
 	outcome, err := e.keepStatement(ctx, in, p, s, came)
 	if err == nil {
-		e.journal.record(in.Name, func(a *activity, now time.Time) { a.request(now, outcome) })
+		e.countLate(in, outcome)
 	}
 	return err
 }

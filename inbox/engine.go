@@ -112,6 +112,20 @@ func (e *Engine) Config() *Config {
 	return e.configs[0]
 }
 
+func (e *Engine) configOrEmpty() *Config {
+	if config := e.Config(); config != nil {
+		return config
+	}
+	return &Config{}
+}
+
+// logger is that of the configuration in force, or of the last that was.
+func (e *Engine) logger() *zap.Logger {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.log
+}
+
 // Dispatching returns what this node is doing for each configured inbox.
 func (e *Engine) Dispatching() map[string]forward.Status {
 	e.mu.Lock()

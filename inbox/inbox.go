@@ -81,8 +81,8 @@ func CheckName(name string) error {
 	return nil
 }
 
-// providerClient calls providers' APIs. A redirect could take a key elsewhere.
-var providerClient = &http.Client{
+// outsideClient calls providers' APIs and the notify URL. A redirect could take a key elsewhere.
+var outsideClient = &http.Client{
 	Timeout:       10 * time.Second,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
@@ -125,7 +125,7 @@ func New(settings Settings, log *zap.Logger) (*Inbox, error) {
 
 func (s Settings) withDefaults() Settings {
 	s.Name = cmp.Or(s.Name, s.Provider)
-	s.Verify.Client = cmp.Or(s.Verify.Client, providerClient)
+	s.Verify.Client = cmp.Or(s.Verify.Client, outsideClient)
 	s.MaxBody = cmp.Or(s.MaxBody, DefaultMaxBody)
 	p := &s.Policy
 	p.Timeout = cmp.Or(p.Timeout, DefaultTimeout)

@@ -67,7 +67,7 @@ func (j *journal) share(ctx context.Context, now time.Time) {
 	for inbox, note := range notes {
 		writes.Go(func() {
 			if _, err := j.store.SwapNote(ctx, j.prefix+inbox, string(note)); err != nil {
-				j.record(inbox, func(*activity, time.Time) {})
+				j.record(inbox, func(*activity, time.Time) {}) // so that it is shared the next time
 			}
 		})
 	}

@@ -22,6 +22,8 @@ const (
 	// so that a clearing never overtakes its alarm.
 	notifyPatience = time.Hour
 	waitingNotices = 1024
+	// notifyGrace is how long a stop waits for notices.
+	notifyGrace = 2 * time.Second
 )
 
 // Notice is what is posted to `notify`. Slack shows its text, and ignores the rest.
@@ -64,7 +66,7 @@ func (n *notifier) post(config *Config, notice Notice) {
 func (n *notifier) run(ctx context.Context) {
 	grace, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	context.AfterFunc(ctx, func() { time.AfterFunc(statsWait, cancel) })
+	context.AfterFunc(ctx, func() { time.AfterFunc(notifyGrace, cancel) })
 	for {
 		select {
 		case notice := <-n.notices:
@@ -106,7 +108,7 @@ func postNotice(ctx context.Context, address string, notice Notice) (final bool,
 		return true, errors.New("the URL is not valid")
 	}
 	req.Header.Set("Content-Type", "application/json")
-	resp, err := providerClient.Do(req)
+	resp, err := outsideClient.Do(req)
 	if err != nil {
 		if quoting, ok := errors.AsType[*url.Error](err); ok {
 			err = quoting.Err

@@ -194,17 +194,3 @@ func (e *Engine) CheckInbox(ctx context.Context, name string) error {
 	}
 	return nil
 }
-
-func (e *Engine) configOrEmpty() *Config {
-	if config := e.Config(); config != nil {
-		return config
-	}
-	return &Config{}
-}
-
-// logger is that of the configuration in force, or of the last that was.
-func (e *Engine) logger() *zap.Logger {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.log
-}

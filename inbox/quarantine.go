@@ -171,26 +171,26 @@ func (q *quarantine) round() (batch []*event.Event) {
 }
 
 // keepRefused quarantines a request that other settings might have passed.
-func (e *Engine) keepRefused(c *call, refusal *verifiers.Refusal) {
+func (e *Engine) keepRefused(in *Inbox, req *event.Request, signed *verifiers.Request, refusal *verifiers.Refusal) {
 	if refusal.Cause != verifiers.WrongSecret && refusal.Cause != verifiers.Expired {
 		return
 	}
-	kept := e.quarantine.admit(c.in.Name, c.request, c.signed.Now, func() *event.Event {
-		c.request.Proof = c.in.redact(c.request, &c.signed)
+	kept := e.quarantine.admit(in.Name, req, signed.Now, func() *event.Event {
+		req.Proof = in.redact(req, signed)
 		key := event.Key{Variant: quarantineVariant + rand.Text()}
 		ev := &event.Event{
-			ID: event.NewID(c.in.Name, key), Inbox: c.in.Name, Provider: c.in.provider.Name,
+			ID: event.NewID(in.Name, key), Inbox: in.Name, Provider: in.provider.Name,
 			// It has no facts of its own, so these hold what a trim and a recheck need
 			// to know without reading the request: its client, its size and its check.
-			Facts: event.Facts{Key: key, Entity: clientOf(c.clientIP), Version: int64(codec.RequestSize(c.request)), SecretID: c.in.checkID()},
+			Facts: event.Facts{Key: key, Entity: clientOf(req.ClientIP), Version: int64(codec.RequestSize(req)), SecretID: in.checkID()},
 			State: event.Quarantined, Reason: string(refusal.Cause) + ": " + refusal.Detail,
-			ReceivedAt: c.signed.Now, BodySize: len(c.request.Body), HasRequest: true, Request: c.request,
+			ReceivedAt: signed.Now, BodySize: len(req.Body), HasRequest: true, Request: req,
 		}
 		ev.Clean()
 		return ev
 	})
 	if !kept {
-		c.warn("a refused request is not kept: the quarantine takes no more just now")
+		in.floodLog.Warn("a refused request is not kept: the quarantine takes no more just now", zap.String("client_ip", req.ClientIP))
 	}
 }
 
@@ -230,15 +230,5 @@ func (e *Engine) writeRound(batch []*event.Event) (alive bool) {
 			return false
 		}
 		sleep(e.ctx, time.Second)
-	}
-}
-
-// sleep reports whether ctx is still live after d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/forward"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
 
@@ -62,14 +62,14 @@ func (e *Engine) recheck(ctx context.Context, in *Inbox, mark recheckMark, held 
 	next := recheckMark{after: mark.newest, newest: mark.newest, seen: map[uint64]bool{}}
 	query, ours := inQuarantine(in.Name), in.checkID()
 	query.After = mark.after
-	var due []*event.Event
+	var due []string
 	for ev, err := range e.store.List(ctx, query) {
 		if err != nil {
 			return mark, err
 		}
 		if next.newest = max(next.newest, ev.Seq); ev.SecretID != ours {
 			if next.seen[ev.Seq] = true; !mark.seen[ev.Seq] {
-				due = append(due, ev)
+				due = append(due, ev.ID.String())
 			}
 		}
 	}
@@ -93,12 +93,9 @@ func (e *Engine) recheck(ctx context.Context, in *Inbox, mark recheckMark, held 
 }
 
 // recheckChunk removes a request only once its event is stored.
-func (e *Engine) recheckChunk(ctx context.Context, in *Inbox, chunk []*event.Event) (released int, postponed error) {
+func (e *Engine) recheckChunk(ctx context.Context, in *Inbox, ids []string) (released int, postponed error) {
 	query := inQuarantine(in.Name)
-	query.WithRequest = true
-	for _, ev := range chunk {
-		query.IDs = append(query.IDs, ev.ID.String())
-	}
+	query.IDs, query.WithRequest = ids, true
 	var passed []uint64
 	for ev, err := range e.store.List(ctx, query) {
 		if err == nil {
@@ -129,11 +126,10 @@ func (e *Engine) release(ctx context.Context, in *Inbox, held *event.Event) (err
 		return err
 	}
 	req := held.Request
-	public, err := url.ParseRequestURI(req.URI)
+	public, err := forward.PublicURL(req)
 	if err != nil {
 		return verifiers.Refuse(verifiers.Malformed, "its URL cannot be read")
 	}
-	public.Scheme, public.Host = req.Header.Get(forwardedProto), req.Header.Get(forwardedHost)
 	signed := verifiers.Request{
 		Method: req.Method, URL: public, Header: req.Header, Body: req.Body, ClientIP: req.ClientIP, Now: held.ReceivedAt, Proof: req.Proof,
 	}
@@ -153,7 +149,7 @@ func (e *Engine) release(ctx context.Context, in *Inbox, held *event.Event) (err
 	ev.QueuedAt = time.Now()
 	outcome, err := e.add(ctx, in, ev)
 	if err == nil {
-		e.journal.record(in.Name, func(a *activity, now time.Time) { a.request(now, outcome) })
+		e.countLate(in, outcome)
 	}
 	return err
 }

@@ -25,7 +25,7 @@ func (e *Engine) refuse(c *call, refusal *verifiers.Refusal) RequestOutcome {
 		}
 	}
 	e.recordRefusal(c.in, refusal)
-	e.keepRefused(c, refusal)
+	e.keepRefused(c.in, c.request, &c.signed, refusal)
 	return c.answerRefused(refusal)
 }
 

@@ -58,6 +58,11 @@ func (e *Engine) countRequest(in *Inbox, outcome RequestOutcome) {
 	})
 }
 
+// countLate is for what is stored after its request has been counted and answered.
+func (e *Engine) countLate(in *Inbox, outcome RequestOutcome) {
+	e.journal.record(in.Name, func(a *activity, now time.Time) { a.request(now, outcome) })
+}
+
 // countAttempt is called once for every attempt.
 func (e *Engine) countAttempt(in *Inbox, outcome AttemptOutcome, failure string) {
 	e.metrics.attempts.WithLabelValues(in.Name, string(outcome)).Inc()

@@ -30,12 +30,7 @@ func cautiousNow() time.Time {
 func (e *Engine) expire(ctx context.Context, config *Config) {
 	interval := min(max(config.Limits.Retention/4, time.Second/4), time.Minute)
 	// The first sweep comes soon, or frequent reloads would put it off for ever.
-	for wait := min(interval, 2*time.Second); ; wait = interval {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+	for wait := min(interval, 2*time.Second); sleep(ctx, wait); wait = interval {
 		// A sweep or a compaction under way is not abandoned for a reload.
 		if err := e.store.Expire(e.ctx, cautiousNow()); err != nil && e.ctx.Err() == nil {
 			config.Log.Error("cannot expire finished events", zap.Error(err))
@@ -76,4 +71,14 @@ func (e *Engine) quickStats(ctx context.Context) (dedupe.Stats, error) {
 	ctx, cancel := context.WithTimeout(ctx, statsWait)
 	defer cancel()
 	return e.store.Stats(ctx)
+}
+
+// sleep reports whether ctx is still live after d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }
