@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 	"sync"
@@ -74,15 +75,22 @@ func (in *Inbox) newWallet() (*wallet, error) {
 // deliveryTo returns the POST, without its body, that takes a statement to the
 // route that a request came to. It has nothing else of that request's.
 func deliveryTo(came *event.Request) event.Request {
-	given, _, _ := strings.Cut(came.URI, "?")
+	return event.Request{Method: http.MethodPost, URI: routeOf(came.URI), Host: came.Host, Header: http.Header{
+		"Content-Type": {"application/json"},
+		forwardedHost:  {came.Header.Get(forwardedHost)}, forwardedProto: {came.Header.Get(forwardedProto)},
+	}}
+}
+
+// routeOf returns a URI's path as the server has matched it: without dot segments,
+// escaped or not, which an app might take for another of its routes.
+func routeOf(uri string) string {
+	escaped, _, _ := strings.Cut(uri, "?")
+	given, _ := url.PathUnescape(escaped) // the server has parsed it
 	route := path.Clean("/" + given)
 	if route != "/" && strings.HasSuffix(given, "/") {
 		route += "/"
 	}
-	return event.Request{Method: http.MethodPost, URI: route, Host: came.Host, Header: http.Header{
-		"Content-Type": {"application/json"},
-		forwardedHost:  {came.Header.Get(forwardedHost)}, forwardedProto: {came.Header.Get(forwardedProto)},
-	}}
+	return (&url.URL{Path: route, RawPath: escaped}).EscapedPath()
 }
 
 // register takes the app's word that it has started a payment.

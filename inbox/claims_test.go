@@ -386,3 +386,14 @@ func TestALookupThatPanicsIsOnlyAFailedLookup(t *testing.T) {
 		s.holds(event.Claim, "A unchecked")
 	})
 }
+
+func TestABrowserCannotSteerAStatementToAnotherRoute(t *testing.T) {
+	for given, want := range map[string]string{
+		"/admin/../paid?a=1": "/paid", "/admin/%2e%2E/paid": "/paid", "/admin%2F..%2Fpaid/": "/paid/", "//paid": "/paid", "/": "/",
+		"/x/%2e%2e/caf%C3%A9%3F": "/caf%C3%A9%3F", "/a%2Fb/paid/": "/a%2Fb/paid/",
+	} {
+		if got := deliveryTo(&event.Request{URI: given}).URI; got != want {
+			t.Errorf("%s is delivered to %s, want %s", given, got, want)
+		}
+	}
+}
