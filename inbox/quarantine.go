@@ -224,6 +224,7 @@ func (e *Engine) writeRound(batch []*event.Event) (alive bool) {
 			e.trimQuarantines(e.ctx)
 			return true
 		case errors.Is(err, dedupe.ErrFull):
+			e.logger().Warn("refused requests are not kept: the store has reached max_size", zap.Int("requests", len(batch)))
 			return true
 		case closing:
 			e.logger().Error("refused requests are not kept: the store is failing", zap.Error(err))
