@@ -27,15 +27,15 @@ type plan struct {
 	draftOf map[event.ID]*draft
 	// claimed has the nonces that drafts are to add.
 	claimed map[digest]*draft
-	placed  []placement
+	placed  []placedWrite
 	// growth is the size of the new events, and homeless has those that do not fit.
 	growth   int64
 	homeless []*write
 }
 
-// placement ties a write to the draft whose fate it shares. Without one, it
+// placedWrite ties a write to the draft whose fate it shares. Without one, it
 // waits for the next group.
-type placement struct {
+type placedWrite struct {
 	write *write
 	draft *draft
 }
@@ -112,7 +112,7 @@ func (p *plan) place(w *write, d *draft) {
 	if d != nil && p.draftOf[d.ID] == nil {
 		p.drafts, p.draftOf[d.ID] = append(p.drafts, d), d
 	}
-	p.placed = append(p.placed, placement{w, d})
+	p.placed = append(p.placed, placedWrite{w, d})
 }
 
 func (p *plan) settle(w *write) {

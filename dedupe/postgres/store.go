@@ -178,6 +178,15 @@ func (s *Store) read(ctx context.Context, size int, queue func(*pgx.Batch)) erro
 	return send(ctx, s.readers, size, &queries)
 }
 
+// change runs a transaction that changes no event.
+func (s *Store) change(ctx context.Context, queue func(*pgx.Batch)) error {
+	if err := s.begin(); err != nil {
+		return err
+	}
+	defer s.calls.Done()
+	return transact(ctx, s.readers, 0, queue)
+}
+
 // The server's defaults are not trusted. Under a stricter isolation level, a
 // statement would not see what was committed while it waited for a lock.
 const (

@@ -1,0 +1,31 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// SwapNote implements [dedupe.Store].
+func (s *Store) SwapNote(ctx context.Context, name, value string) (string, error) {
+	var previous []byte
+	err := s.change(ctx, func(b *pgx.Batch) {
+		b.Queue(`select pg_advisory_xact_lock(hashtext('webhook_inbox.notes'), hashtext($1::bytea::text))`, []byte(name))
+		scanRow(b.Queue(`delete from webhook_inbox.notes where name = $1 returning value`, []byte(name)), &previous)
+		if value != "" {
+			b.Queue(`insert into webhook_inbox.notes values ($1, $2)`, []byte(name), []byte(value))
+		}
+	})
+	return string(previous), err
+}
+
+// Notes implements [dedupe.Store].
+func (s *Store) Notes(ctx context.Context, prefix string) (map[string]string, error) {
+	var name, value []byte
+	notes := map[string]string{}
+	err := s.read(ctx, 0, func(b *pgx.Batch) {
+		query := b.Queue(`select name, value from webhook_inbox.notes where position($1::bytea in name) = 1`, []byte(prefix))
+		eachRow(query, []any{&name, &value}, func() { notes[string(name)] = string(value) })
+	})
+	return notes, err
+}
