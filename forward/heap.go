@@ -3,12 +3,12 @@ package forward
 import "slices"
 
 // heap is a min-heap of values. container/heap would allocate for each.
-type heap[T interface{ before(T) bool }] []T
+type heap[T interface{ Before(T) bool }] []T
 
 func (h *heap[T]) push(value T) {
 	items := append(*h, value)
 	i := len(items) - 1
-	for i > 0 && value.before(items[(i-1)/2]) {
+	for i > 0 && value.Before(items[(i-1)/2]) {
 		items[i] = items[(i-1)/2]
 		i = (i - 1) / 2
 	}
@@ -22,10 +22,10 @@ func (h *heap[T]) pop() T {
 	items = items[:len(items)-1]
 	i := 0
 	for child := 1; child < len(items); child = 2*i + 1 {
-		if child+1 < len(items) && items[child+1].before(items[child]) {
+		if child+1 < len(items) && items[child+1].Before(items[child]) {
 			child++
 		}
-		if !items[child].before(last) {
+		if !items[child].Before(last) {
 			break
 		}
 		items[i], i = items[child], child

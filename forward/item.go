@@ -34,8 +34,8 @@ func newItem(t event.Ticket) item {
 	}
 }
 
-// before is the provider's order, then that of arrival.
-func (a item) before(b item) bool {
+// Before is the provider's order, then that of arrival.
+func (a item) Before(b item) bool {
 	if a.orderedAt != b.orderedAt {
 		return a.orderedAt < b.orderedAt
 	}
@@ -51,17 +51,17 @@ type timed struct {
 	due instant
 }
 
-func (a timed) before(b timed) bool {
+func (a timed) Before(b timed) bool {
 	if a.due != b.due {
 		return a.due < b.due
 	}
-	return a.item.before(b.item)
+	return a.item.Before(b.item)
 }
 
 // parkedRetry is a retry that is due, and waits for its entity.
 type parkedRetry timed
 
-func (a parkedRetry) before(b parkedRetry) bool { return a.item.before(b.item) }
+func (a parkedRetry) Before(b parkedRetry) bool { return a.item.Before(b.item) }
 
 // probed is an item that has met an outage.
 type probed struct {
@@ -69,11 +69,11 @@ type probed struct {
 	attempts int
 }
 
-func (a probed) before(b probed) bool {
+func (a probed) Before(b probed) bool {
 	if a.attempts != b.attempts {
 		return a.attempts < b.attempts
 	}
-	return a.item.before(b.item)
+	return a.item.Before(b.item)
 }
 
 // lanes holds the first attempts that are due, and lets tenants take turns.

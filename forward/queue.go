@@ -115,7 +115,7 @@ func (q *queue) letPass(c claim) bool {
 	var least *item
 	for i := range e.firsts {
 		it := &e.firsts[i]
-		if !it.hurried && it.seq != c.seq && (least == nil || it.turn < least.turn || (it.turn == least.turn && it.before(*least))) {
+		if !it.hurried && it.seq != c.seq && (least == nil || it.turn < least.turn || (it.turn == least.turn && it.Before(*least))) {
 			least = it
 		}
 	}
@@ -185,7 +185,7 @@ func (q *queue) takeRetry(dueBy instant) (item, bool) {
 // nextRetries returns the heap with the earliest retry, or nil.
 func (q *queue) nextRetries() *heap[timed] {
 	switch {
-	case len(q.hurried) > 0 && (len(q.retries) == 0 || q.hurried[0].before(q.retries[0])):
+	case len(q.hurried) > 0 && (len(q.retries) == 0 || q.hurried[0].Before(q.retries[0])):
 		return &q.hurried
 	case len(q.retries) > 0:
 		return &q.retries
@@ -197,7 +197,7 @@ func (q *queue) nextRetries() *heap[timed] {
 func (q *queue) admit(t timed) bool {
 	e := q.entities[q.keyOf(t.item)]
 	switch {
-	case e == nil, !e.busy && (len(e.holds) == 0 || e.holds[0].seq == t.seq || t.item.before(e.holds[0])):
+	case e == nil, !e.busy && (len(e.holds) == 0 || e.holds[0].seq == t.seq || t.item.Before(e.holds[0])):
 		return true
 	case t.failed:
 		e.retries.push(parkedRetry(t))

@@ -49,8 +49,6 @@ func appendEntry(dst []byte, key indexKey, seq uint64) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(append(dst, key[:]...), uint16(seq>>32)), uint32(seq))
 }
 
-func (e entries) key() indexKey { return indexKey(e[:indexKeySize]) }
-
 func (e entries) seq() uint64 { return binary.BigEndian.Uint64(e[entrySize-8:]) & (1<<48 - 1) }
 
 // search returns the offset of the first entry that is not before prefix. Keys
