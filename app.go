@@ -15,6 +15,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/placeholder"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/forward"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
@@ -94,7 +95,7 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 	if err := metrics.Register(ctx.GetMetricsRegistry()); err != nil {
 		return err
 	}
-	if a.config, a.location, err = a.settings(expandNow); err != nil {
+	if a.config, a.location, err = a.settings(placeholder.ExpandNow); err != nil {
 		return err
 	}
 	eventsApp, err := ctx.App("events")
@@ -140,7 +141,7 @@ func (a *App) register(ctx caddy.Context, h *Handler) (*inbox.Inbox, error) {
 		}
 		return a.config.Inboxes[h.name()], nil
 	}
-	settings, err := h.settings(expandNow)
+	settings, err := h.settings(placeholder.ExpandNow)
 	if err != nil {
 		return nil, err
 	}

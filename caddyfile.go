@@ -14,6 +14,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"go.uber.org/zap"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/placeholder"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
@@ -53,7 +54,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 	if err := b.parse(); err != nil {
 		return nil, err
 	}
-	if _, _, err := app.settings(expandLater); err != nil {
+	if _, _, err := app.settings(placeholder.ExpandLater); err != nil {
 		return nil, b.locate(err)
 	}
 	return httpcaddyfile.App{Name: appName, Value: caddyconfig.JSON(app, nil)}, nil
@@ -201,7 +202,7 @@ func (h *Handler) addHeaderUp(args []string) error {
 // checkEarly finds what mistakes it can while their line is still known.
 // Provision looks again, with the server's environment.
 func (h *Handler) checkEarly(state map[string]any) error {
-	settings, err := h.settings(expandLater)
+	settings, err := h.settings(placeholder.ExpandLater)
 	if err != nil {
 		return err
 	}
@@ -217,7 +218,7 @@ func (h *Handler) checkEarly(state map[string]any) error {
 
 	verify := &settings.Verify
 	values := slices.Concat(verify.Secrets, settings.SignWith, []string{verify.APIURL}, slices.Concat(slices.Collect(maps.Values(verify.Options))...))
-	if !slices.Contains(values, unresolved) {
+	if !slices.Contains(values, placeholder.Unresolved) {
 		_, err = inbox.New(settings, zap.NewNop())
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/placeholder"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/forward"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/spelling"
@@ -32,6 +33,9 @@ type settingError struct {
 
 func (e *settingError) Error() string { return e.setting + ": " + e.err.Error() }
 func (e *settingError) Unwrap() error { return e.err }
+
+// expander resolves the placeholders in a setting, or puts that off.
+type expander func(string) (string, error)
 
 // checker keeps the first mistake found.
 type checker struct {
@@ -67,7 +71,7 @@ func (c *checker) text(setting, value string) string {
 
 func (c *checker) secrets(setting string, values ...string) (resolved []string) {
 	for _, value := range values {
-		value, err := cleanSecret(c.text(setting, value))
+		value, err := placeholder.CleanSecret(c.text(setting, value))
 		c.fail(setting, err)
 		resolved = append(resolved, value)
 	}
@@ -75,7 +79,7 @@ func (c *checker) secrets(setting string, values ...string) (resolved []string) 
 }
 
 func (c *checker) webURL(setting, value string) string {
-	if value = c.text(setting, value); value != "" && value != unresolved {
+	if value = c.text(setting, value); value != "" && value != placeholder.Unresolved {
 		parsed, err := url.Parse(value)
 		c.require(err == nil && parsed.Host != "" && (parsed.Scheme == "https" || parsed.Scheme == "http"),
 			setting, "must be a URL that starts with https:// or http://")
@@ -159,7 +163,7 @@ func (h *Handler) targets(c *checker) (targets []forward.Target) {
 	c.require(len(h.To) > 0 || len(h.ToRoutes) > 0, "to", "is missing: add the app's address, as in `to localhost:3000`")
 	c.require(len(h.To) == 0 || len(h.ToRoutes) == 0, "to", "has both addresses and handlers: keep one of them")
 	for _, address := range h.To {
-		if address = c.text("to", address); address != unresolved {
+		if address = c.text("to", address); address != placeholder.Unresolved {
 			target, err := forward.ParseTarget(address)
 			c.fail("to", err)
 			targets = append(targets, target)

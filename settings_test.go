@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/placeholder"
 )
 
 func TestSecretsAsPeopleSaveThem(t *testing.T) {
@@ -18,7 +20,7 @@ func TestSecretsAsPeopleSaveThem(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		c := &checker{expand: expandNow}
+		c := &checker{expand: placeholder.ExpandNow}
 		return c.secrets("secret", "{file."+path+"}"), c.err
 	}
 	for _, form := range []string{"%s", "%s\n", "%s\r\n", "%s\n\n", " %s \t", "\uFEFF%s\r\n", "\"%s\"\n", "'%s'"} {

@@ -7,6 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/placeholder"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/bolt"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/postgres"
@@ -36,7 +37,7 @@ func (s StoreConfig) locate(c *checker) location {
 	switch {
 	case s.Postgres != "":
 		url := c.text("store", s.Postgres)
-		if url != unresolved {
+		if url != placeholder.Unresolved {
 			c.fail("store", postgres.CheckURL(url))
 		}
 		return location{postgresURL: url}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/dashboard"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
@@ -134,8 +136,21 @@ func (c *call) failures() error {
 	return answer(c, failures)
 }
 
+// inboxName puts right the letter case of a name that can mean only one inbox.
+func (c *call) inboxName(typed string) string {
+	config := c.engine.Config()
+	if config == nil || typed == "" || !errors.Is(c.engine.CheckInbox(c.r.Context(), typed), inbox.ErrUnknownInbox) {
+		return typed
+	}
+	alike := slices.DeleteFunc(slices.Collect(maps.Keys(config.Inboxes)), func(name string) bool { return !strings.EqualFold(name, typed) })
+	if len(alike) != 1 {
+		return typed
+	}
+	return alike[0]
+}
+
 func (c *call) setPaused(paused bool) error {
-	name := c.r.PathValue("name")
+	name := c.inboxName(c.r.PathValue("name"))
 	if err := c.engine.SetPaused(c.r.Context(), name, paused); err != nil {
 		return err
 	}

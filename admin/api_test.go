@@ -124,6 +124,17 @@ func TestPagesCoverEveryEventOnce(t *testing.T) {
 	}
 }
 
+func TestAnInboxIsNamedInAnyLetterCase(t *testing.T) {
+	a := newTestAPI(t)
+	a.fill(shopEvent("evt_1", event.Dead))
+	if ids, _ := a.listed("inbox=Shop"); !slices.Equal(ids, []string{"evt_1"}) {
+		t.Errorf("listed %v", ids)
+	}
+	if pause := decoded[Pause](a, "POST /inboxes/SHOP/pause"); pause.Inbox != "shop" {
+		t.Errorf("paused %q", pause.Inbox)
+	}
+}
+
 func TestFilters(t *testing.T) {
 	a := newTestAPI(t)
 	old := shopEvent("a/b c", event.Delivered, func(e *event.Event) {

@@ -106,7 +106,7 @@ func ParseTime(text string, now time.Time) (time.Time, bool) {
 func (c *call) selection(p *params) (inbox.Selection, error) {
 	s := inbox.Selection{Cause: p.Get("cause")}
 	s.Filter = event.Filter{
-		Inbox: p.text("inbox"), Type: p.text("type"), Entity: p.text("entity"), Tenant: p.text("tenant"),
+		Inbox: c.inboxName(p.text("inbox")), Type: p.text("type"), Entity: p.text("entity"), Tenant: p.text("tenant"),
 		Since: p.time("since"), Until: p.time("until"), DeliveredSince: p.time("delivered_since"),
 	}
 	for _, id := range p.Values["id"] {

@@ -40,7 +40,7 @@ replaces a good one. FILE may be - for standard output.
 A backup holds bodies and signatures: keep it as you keep your database's.`,
 		Example: `  caddy inbox backup /var/backups/inbox.backup
   caddy inbox backup - | gzip > inbox.backup.gz`,
-		Args: cobra.ExactArgs(1),
+		Args: takes("FILE"),
 	}, func(c *client, args []string) error {
 		if args[0] != standardStream {
 			got, err := c.backUpToFile(args[0])
@@ -66,7 +66,8 @@ func (c *client) backUpToFile(path string) (got contents, err error) {
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.partial")
 	if err != nil {
-		return got, err
+		// The outer error names the temporary file, which nobody asked for.
+		return got, fmt.Errorf("cannot write in %s: %w", filepath.Dir(path), errors.Unwrap(err))
 	}
 	defer os.Remove(file.Name())
 	got, err = c.download(file)
@@ -169,7 +170,7 @@ were pending are delivered. FILE may be - for standard input.
 The whole file is checked first: if it is cut off or damaged, nothing is imported.`,
 		Example: `  caddy inbox import /var/backups/inbox.backup
   gunzip < inbox.backup.gz | caddy inbox import -`,
-		Args: cobra.ExactArgs(1),
+		Args: takes("FILE"),
 	}, func(c *client, args []string) error {
 		file, got, closeFile, err := c.openChecked(args[0])
 		if err != nil {

@@ -102,7 +102,7 @@ func (c *client) checkIDs(ids []string) error {
 		}
 	}
 	if len(unknown) > 0 {
-		return exitWith(exitNoMatch, "nothing was changed, since no event has the id %s", strings.Join(unknown, " or "))
+		return exitWith(exitNoMatch, "nothing was changed, since no event has the id %s%s", strings.Join(unknown, " or "), filterHint(unknown))
 	}
 	return nil
 }

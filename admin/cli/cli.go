@@ -12,7 +12,6 @@ import (
 func init() {
 	caddycmd.RegisterCommand(caddycmd.Command{
 		Name:  "inbox",
-		Usage: "<command>",
 		Short: "Works with the webhook inbox",
 		Long: `Shows what the webhook inbox has received and why anything is failing, and sends
 events again. Most commands talk to a running Caddy through its admin endpoint.
@@ -24,12 +23,18 @@ Exit codes:
   3  Caddy's admin endpoint cannot be reached
   4  no such event, or nothing to replay or discard`,
 		CobraFunc: func(cmd *cobra.Command) {
+			cmd.Use = "inbox"
 			cmd.Example = `  caddy inbox status
   caddy inbox list --state pending
   caddy inbox show evt_1PqRsT
   caddy inbox replay --inbox stripe --delivered-since 2h`
 			// Without these, a misspelt command would print the help and exit 0.
-			cmd.Args, cmd.RunE = knownCommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, helpOrMistake
+			// Caddy's own template ends by pointing to a manual that has none of this.
+			cmd.SetHelpTemplate(new(cobra.Command).HelpTemplate())
+			cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+				return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+			})
 			cmd.AddCommand(
 				statusCommand(), listCommand(), showCommand(), tailCommand(), dashboardCommand(),
 				replayCommand(), discardCommand(), pauseCommand(), resumeCommand(),
@@ -37,17 +42,6 @@ Exit codes:
 			)
 		},
 	})
-}
-
-func knownCommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var names []string
-	for _, known := range cmd.Commands() {
-		names = append(names, known.Name())
-	}
-	return fmt.Errorf("%q is not a command: use one of %v", args[0], names)
 }
 
 // The exit codes above 1.

@@ -37,9 +37,7 @@ func withClient(cmd *cobra.Command, run func(c *client, args []string) error) *c
 	flags.BoolVar(&c.json, "json", false, "print JSON, one object a line")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		cmd.SilenceUsage = true
-		// People paste the address from a browser.
-		address = strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/")
-		if c.address, err = caddycmd.DetermineAdminAPIAddress(address, nil, config, adapter); err != nil {
+		if c.address, err = caddycmd.DetermineAdminAPIAddress(cleanAdminAddress(address), nil, config, adapter); err != nil {
 			return err
 		}
 		c.out, c.progress = cmd.OutOrStdout(), newProgress(cmd.ErrOrStderr())

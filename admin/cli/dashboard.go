@@ -29,7 +29,7 @@ the machine cannot guess it: treat it as a password.
 For a dashboard that is always there, use the webhook_inbox_dashboard directive.`,
 		Example: `  caddy inbox dashboard
   ssh -t -L 2020:127.0.0.1:2020 example.com caddy inbox dashboard --port 2020`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 	}
 	port := cmd.Flags().Uint16("port", 0, "the port to listen on, at 127.0.0.1 (default: any that is free)")
 	return withClient(cmd, func(c *client, _ []string) error {

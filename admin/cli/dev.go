@@ -42,19 +42,19 @@ endpoint's usual port, it takes a free one and says which.`,
   stripe listen --forward-to localhost:8080/webhooks/stripe
 
   caddy inbox dev github --secret s3cret --to http://localhost:3000/hooks --port 9000`,
-		Args: cobra.ExactArgs(1),
+		Args: takes("PROVIDER"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cmd.SilenceUsage = true
 			return flags.run(cmd, args[0])
 		},
 	}
 	set := cmd.Flags()
-	set.StringArrayVarP(&flags.secrets, "secret", "s", nil, "the provider's signing secret; {env.NAME} and {file.PATH} work")
-	set.StringArrayVar(&flags.to, "to", nil, "the app: a port, host:port, a URL or unix//path")
+	set.StringArrayVarP(&flags.secrets, "secret", "s", nil, "the provider's signing `SECRET`; {env.NAME} and {file.PATH} work")
+	set.StringArrayVar(&flags.to, "to", nil, "the app's `ADDRESS`: a port, host:port, a URL or unix//path")
 	set.Uint16VarP(&flags.port, "port", "p", 8080, "the port to take webhooks on; 0 is any free one")
 	set.StringVar(&flags.address, "address", "", "where to serve the API (default: $CADDY_ADMIN, or localhost:2019)")
-	set.StringArrayVarP(&flags.options, "option", "o", nil, "one of the provider's options, as NAME=VALUE; repeatable")
-	set.StringArrayVar(&flags.signWith, "sign-with", nil, "also sign each attempt with this secret, by Standard Webhooks")
+	set.StringArrayVarP(&flags.options, "option", "o", nil, "one of the provider's options, as `NAME=VALUE`; repeatable")
+	set.StringArrayVar(&flags.signWith, "sign-with", nil, "also sign each attempt with this `SECRET`, by Standard Webhooks")
 	return cmd
 }
 
@@ -87,7 +87,7 @@ func (f *devFlags) run(cmd *cobra.Command, providerName string) error {
 	out := cmd.OutOrStdout()
 	caddy.RegisterModule(&devLog{lines: &devLines{out: out}})
 	if err := caddy.Load(devConfig(handler, listen, adminAddress, dir), true); err != nil {
-		return errors.New(loadPreamble.ReplaceAllString(err.Error(), ""))
+		return withFlagHint(provider, errors.New(loadPreamble.ReplaceAllString(err.Error(), "")))
 	}
 	dashboard, _, err := serveDashboard(adminAddress, 0)
 	if err != nil {
@@ -123,7 +123,7 @@ func claim(address string) (string, error) {
 
 func (f *devFlags) adminAddress() (string, error) {
 	if f.address != "" {
-		return claim(f.address)
+		return claim(cleanAdminAddress(f.address))
 	}
 	if address, err := claim(caddy.DefaultAdminListen); err == nil {
 		return address, nil
@@ -158,10 +158,7 @@ func (f *devFlags) handler(provider *verifiers.Provider) (*devHandler, error) {
 		SignWith: f.signWith, BackoffMax: "10s", Timeout: "10m",
 	}
 	for _, to := range f.to {
-		if _, err := strconv.ParseUint(to, 10, 16); err == nil {
-			to = "localhost:" + to
-		}
-		h.To = append(h.To, to)
+		h.To = append(h.To, withHost(to))
 	}
 	return h, nil
 }

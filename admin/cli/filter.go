@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
 
 // filterFlag is a flag that becomes the API's parameter of the same name.
@@ -40,6 +42,19 @@ func addFilters(cmd *cobra.Command, withTimes bool) *cobra.Command {
 		}
 	}
 	return cmd
+}
+
+// filterHint is the end of an error about ids, if one of them looks like a filter.
+func filterHint(ids []string) string {
+	for _, id := range ids {
+		if _, err := event.ParseState(id); err == nil {
+			return ": did you mean --state " + id + "?"
+		}
+		if _, err := verifiers.Lookup(id); err == nil {
+			return ": did you mean --inbox " + id + "?"
+		}
+	}
+	return ""
 }
 
 // filters returns the parameters that the flags and ids stand for. An empty value

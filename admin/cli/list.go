@@ -62,7 +62,7 @@ left out unless --state names them. A table stops at 50 events; --json has them 
 		case err != nil:
 			return err
 		case listed == 0 && len(ids) > 0:
-			return exitWith(exitNoMatch, "no event matches")
+			return exitWith(exitNoMatch, "no event matches%s", filterHint(ids))
 		case listed == 0 && !c.json:
 			cmd.PrintErrln("No events match.")
 		case next != "" && !c.json:

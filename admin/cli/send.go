@@ -14,9 +14,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/admin/placeholder"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
 
@@ -41,12 +41,13 @@ func sendCommand() *cobra.Command {
 the answer. It needs no running inbox, so it can also test an app directly.
 
 The same command sends the same event, which an inbox reports as a duplicate.
-Add --fresh for a new one. The exit code is 0 if the answer is 2xx, and else 1.`,
+Add --fresh for a new one. Without --fresh the event has a fixed date in the past,
+so it may be labelled stale. The exit code is 0 if the answer is 2xx, and else 1.`,
 		Example: `  caddy inbox send stripe localhost:8080/webhooks/stripe --secret whsec_test
   caddy inbox send github https://example.com/hooks --secret '{env.GITHUB_SECRET}' --type issues.closed --fresh
   caddy inbox send shopify localhost:8080/hooks --secret s3cret --type orders/paid --file order.json
   caddy inbox send hmac localhost:8080/hooks --secret s3cret --option header=X-Signature --option id=json:id`,
-		Args: cobra.ExactArgs(2),
+		Args: takes("PROVIDER", "URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cmd.SilenceUsage = true
 			r, err := flags.signedRequest(args[0], args[1], cmd.InOrStdin())
@@ -57,13 +58,13 @@ Add --fresh for a new one. The exit code is 0 if the answer is 2xx, and else 1.`
 		},
 	}
 	set := cmd.Flags()
-	set.StringArrayVarP(&flags.secrets, "secret", "s", nil, "the secret to sign with; {env.NAME} and {file.PATH} work")
-	set.StringVarP(&flags.file, "file", "f", "", "send this file as the body, byte for byte; - is standard input")
+	set.StringArrayVarP(&flags.secrets, "secret", "s", nil, "the `SECRET` to sign with; {env.NAME} and {file.PATH} work")
+	set.StringVarP(&flags.file, "file", "f", "", "send this `FILE` as the body, byte for byte; - is standard input")
 	set.StringVar(&flags.id, "id", "", "the event's id")
 	set.StringVar(&flags.eventType, "type", "", "the event's type")
 	set.BoolVar(&flags.fresh, "fresh", false, "send a new event: a random id, and the present time")
-	set.StringArrayVarP(&flags.options, "option", "o", nil, "one of the provider's options, as NAME=VALUE; repeatable")
-	set.StringArrayVarP(&flags.headers, "header", "H", nil, "one more header, as 'Name: value'; repeatable")
+	set.StringArrayVarP(&flags.options, "option", "o", nil, "one of the provider's options, as `NAME=VALUE`; repeatable")
+	set.StringArrayVarP(&flags.headers, "header", "H", nil, "one more `HEADER`, as 'Name: value'; repeatable")
 	set.BoolVar(&flags.insecure, "insecure", false, "accept any TLS certificate")
 	cmd.MarkFlagsMutuallyExclusive("id", "fresh")
 	return cmd
@@ -84,12 +85,27 @@ func (f *sendFlags) signedRequest(providerName, address string, stdin io.Reader)
 	}
 	r, err := provider.SignedSample(config, sample)
 	if err != nil {
-		return nil, err
+		return nil, withFlagHint(provider, err)
 	}
 	if sample.Body != nil {
 		err = checkFlagsTookEffect(provider, sample, r)
 	}
 	return r, err
+}
+
+// withFlagHint says how to type a setting that an error spells as in a Caddyfile.
+func withFlagHint(provider *verifiers.Provider, err error) error {
+	for _, name := range append(optionNames(provider), "secret", "sign_with") {
+		if !strings.Contains(err.Error(), "`"+name+" ") {
+			continue
+		}
+		flag := "--option " + name + "="
+		if !slices.Contains(optionNames(provider), name) {
+			flag = "--" + strings.ReplaceAll(name, "_", "-") + " "
+		}
+		return fmt.Errorf("%w\nOn the command line, write `%s VALUE` as %sVALUE", err, name, flag)
+	}
+	return err
 }
 
 // checkFlagsTookEffect refuses an id or a type that only the file could have carried.
@@ -107,10 +123,13 @@ func checkFlagsTookEffect(provider *verifiers.Provider, sample verifiers.SampleE
 
 func (f *sendFlags) config(provider *verifiers.Provider) (verifiers.Config, error) {
 	config := verifiers.Config{Options: map[string][]string{}}
-	replacer := caddy.NewReplacer()
 	for _, secret := range f.secrets {
-		if secret = strings.TrimSpace(replacer.ReplaceKnown(secret, "")); secret == "" {
-			return config, errors.New("--secret is empty: is its variable set, or its file there?")
+		secret, err := placeholder.ExpandNow(secret)
+		if err == nil {
+			secret, err = placeholder.CleanSecret(secret)
+		}
+		if err != nil {
+			return config, fmt.Errorf("--secret: %w", err)
 		}
 		config.Secrets = append(config.Secrets, secret)
 	}
@@ -122,7 +141,11 @@ func (f *sendFlags) config(provider *verifiers.Provider) (verifiers.Config, erro
 		if !ok || !slices.Contains(optionNames(provider), name) {
 			return config, fmt.Errorf("--option takes NAME=VALUE, and the options of %s are %q", provider.Name, optionNames(provider))
 		}
-		config.Options[name] = append(config.Options[name], replacer.ReplaceKnown(value, ""))
+		value, err := placeholder.ExpandNow(value)
+		if err != nil {
+			return config, fmt.Errorf("--option %s: %w", name, err)
+		}
+		config.Options[name] = append(config.Options[name], value)
 	}
 	return config, nil
 }
@@ -155,7 +178,7 @@ func (f *sendFlags) sampleEvent(provider *verifiers.Provider, address string, st
 
 func parseSendURL(address string) (*url.URL, error) {
 	if !strings.Contains(address, "://") {
-		address = "http://" + address
+		address = "http://" + withHost(address)
 	}
 	target, err := url.Parse(address)
 	if err != nil || target.Host == "" || (target.Scheme != "http" && target.Scheme != "https") {
@@ -197,6 +220,9 @@ func (f *sendFlags) post(cmd *cobra.Command, r *verifiers.Request) error {
 	fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSpace(status+" "+printableAnswer(answer)))
 	switch response.StatusCode / 100 {
 	case 2:
+		if response.StatusCode == http.StatusOK && len(answer) == 0 && response.Header.Get("Server") == "Caddy" && response.Header.Get("Content-Type") == "" {
+			cmd.PrintErrln("An empty 200 is also what Caddy answers where no route matches: if no event arrived, check the URL's path.")
+		}
 		return nil
 	case 3:
 		return fmt.Errorf("redirected to %q, which a provider would not follow", response.Header.Get("Location"))

@@ -78,7 +78,7 @@ func TestSendSignsAsEveryProviderThatCanBe(t *testing.T) {
 
 func TestSendChoosesTheEvent(t *testing.T) {
 	address := verifyingServer(t, "svix", verifiers.Config{Secrets: []string{"whsec_test"}}) + "/hook"
-	t.Setenv("SEND_TEST_SECRET", "whsec_test\r\n")
+	t.Setenv("SEND_TEST_SECRET", "\uFEFF\"whsec_test\"\r\n")
 	send := func(stdin string, flags ...string) string {
 		out, err := runAlone(sendCommand(), stdin, append([]string{"Svix", address, "--secret", "{env.SEND_TEST_SECRET}"}, flags...)...)
 		if err != nil {
@@ -148,6 +148,24 @@ func TestSendShowsARedirectAsSafeText(t *testing.T) {
 	}
 	if !strings.HasPrefix(out, "302 Found ") || !strings.Contains(out, "é") || strings.ContainsAny(out, "\x1b\u202e\r") || strings.Contains(out, "\x9b") {
 		t.Errorf("printed %q", out)
+	}
+}
+
+func TestSendDoubtsCaddysEmptyAnswer(t *testing.T) {
+	for body, doubted := range map[string]bool{"": true, "thanks": false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Server", "Caddy")
+			fmt.Fprint(w, body)
+		}))
+		defer server.Close()
+		var notes bytes.Buffer
+		cmd := sendCommand()
+		cmd.SetOut(io.Discard)
+		cmd.SetErr(&notes)
+		cmd.SetArgs([]string{"stripe", server.URL, "-s", "secret"})
+		if err := cmd.Execute(); err != nil || strings.Contains(notes.String(), "no route matches") != doubted {
+			t.Errorf("the answer %q gave %q, %v", body, &notes, err)
+		}
 	}
 }
 

@@ -32,7 +32,7 @@ The ID is ours (whi_...) or the provider's. If the provider has used it for
 several events, all of them are shown.`,
 		Example: `  caddy inbox show evt_1PqRsT
   caddy inbox show evt_1PqRsT --body > event.json`,
-		Args: cobra.ExactArgs(1),
+		Args: takes("ID"),
 	}
 	cmd.Flags().BoolVar(&bodyOnly, "body", false, "print only the body, all of it")
 	withClient(cmd, func(c *client, args []string) error {

@@ -29,7 +29,7 @@ With --check it prints only the alarms, and exits 2 if there are any, for cron
 jobs and monitors. It exits 3 if Caddy cannot be reached.`,
 		Example: `  caddy inbox status
   caddy inbox status --check || echo "the webhook inbox needs attention"`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 	}
 	cmd.Flags().BoolVar(&check, "check", false, "print only the alarms, and exit 2 if there are any")
 	return withClient(cmd, func(c *client, _ []string) error {
@@ -163,7 +163,7 @@ func resumeCommand() *cobra.Command {
 }
 
 func switchCommand(cmd *cobra.Command, done string) *cobra.Command {
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = takes("NAME")
 	return withClient(cmd, func(c *client, args []string) error {
 		name := strings.TrimSpace(args[0])
 		if err := inbox.CheckName(name); err != nil {
@@ -173,6 +173,6 @@ func switchCommand(cmd *cobra.Command, done string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return report(c, pause, done, name)
+		return report(c, pause, done, pause.Inbox)
 	})
 }

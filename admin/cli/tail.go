@@ -39,7 +39,7 @@ store every second, so it shows all nodes, and waits out a restart.`,
 		Example: `  caddy inbox tail
   caddy inbox tail --inbox stripe --type 'invoice.*'
   caddy inbox tail --json | jq .state`,
-		Args: cobra.NoArgs,
+		Args: takes(),
 	}
 	cmd.Flags().UintVarP(&lines, "lines", "n", 10, "how many earlier events to start with")
 	return withClient(addFilters(cmd, false), func(c *client, _ []string) error {

@@ -1,4 +1,6 @@
-package webhookinbox
+// Package placeholder resolves {env.NAME} and {file.PATH}, so that a configuration
+// and the command line read one secret alike. Its errors never hold a value.
+package placeholder
 
 import (
 	"errors"
@@ -12,12 +14,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 )
 
-// expander resolves the placeholders in a setting. Its errors never hold the value.
-type expander func(string) (string, error)
-
-// unresolved is what a setting is taken to be while a Caddyfile is adapted, which
+// Unresolved is what a setting is taken to be while a Caddyfile is adapted, which
 // may happen far from the server's environment and files.
-const unresolved = "<unresolved>"
+const Unresolved = "<unresolved>"
 
 var (
 	supportedPlaceholder = regexp.MustCompile(`\{(env|file|system)\.[^{}]+\}`)
@@ -25,18 +24,20 @@ var (
 	mistakenPlaceholder = regexp.MustCompile(`^(\$?\{[\w.$:/-]+\}|\$[A-Z]+_[A-Z_]+)$`)
 )
 
-func expandLater(value string) (string, error) {
+// ExpandLater checks a value, and returns [Unresolved] if it has placeholders.
+func ExpandLater(value string) (string, error) {
 	switch {
 	case supportedPlaceholder.MatchString(value):
-		return unresolved, nil
+		return Unresolved, nil
 	case mistakenPlaceholder.MatchString(value):
 		return "", errors.New("is a placeholder of the wrong kind: write {env.NAME}, or {file./absolute/path}")
 	}
 	return value, nil
 }
 
-func expandNow(value string) (expanded string, err error) {
-	if value, err := expandLater(value); value != unresolved {
+// ExpandNow resolves placeholders, none of which may be empty.
+func ExpandNow(value string) (expanded string, err error) {
+	if value, err := ExpandLater(value); value != Unresolved {
 		return value, err
 	}
 	replacer := caddy.NewReplacer()
@@ -73,8 +74,8 @@ func whyEmpty(placeholder string) error {
 	return fmt.Errorf("%s is empty: put the value in that file", placeholder)
 }
 
-// cleanSecret refuses what cannot be a secret: with it, every event would be refused.
-func cleanSecret(secret string) (string, error) {
+// CleanSecret refuses what cannot be a secret: with it, every event would be refused.
+func CleanSecret(secret string) (string, error) {
 	secret = strings.TrimSpace(secret)
 	switch {
 	case secret == "":
