@@ -1,6 +1,7 @@
 package webhookinbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -44,13 +45,8 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 		return nil, d.Err("the global webhook_inbox option takes only a block; an inbox goes inside a site")
 	}
 	app := new(App)
-	b := newBlock(d, map[string]subdirective{
-		"store":         {usage: "bolt PATH` or `store postgres URL", min: 2, max: 2, set: app.Store.set},
-		"dedupe_window": durationOf(&app.DedupeWindow),
-		"retention":     durationOf(&app.Retention),
-		"max_size":      sizeOf(&app.MaxSize),
-		"notify":        wordOf("URL", &app.Notify),
-	})
+	b := newBlock(d, app.subdirectives())
+	b.misplaced, b.theirPlace = new(Handler).subdirectives(httpcaddyfile.Helper{}, new(verifiers.Provider)), "an inbox's own block, inside its site"
 	if err := b.parse(); err != nil {
 		return nil, err
 	}
@@ -58,6 +54,16 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 		return nil, b.locate(err)
 	}
 	return httpcaddyfile.App{Name: appName, Value: caddyconfig.JSON(app, nil)}, nil
+}
+
+func (a *App) subdirectives() map[string]subdirective {
+	return map[string]subdirective{
+		"store":         {usage: "bolt PATH` or `store postgres URL", min: 2, max: 2, set: a.Store.set},
+		"dedupe_window": durationOf(&a.DedupeWindow),
+		"retention":     durationOf(&a.Retention),
+		"max_size":      sizeOf(&a.MaxSize),
+		"notify":        wordOf("URL", &a.Notify),
+	}
 }
 
 func (s *StoreConfig) set(args []string) error {
@@ -108,6 +114,7 @@ func parseDirective(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, e
 		return nil, helper.WrapErr(err)
 	}
 	b := newBlock(helper.Dispenser, h.subdirectives(helper, provider))
+	b.misplaced, b.theirPlace = new(App).subdirectives(), "the webhook_inbox block of the global options, at the top of the Caddyfile"
 	if err := b.parse(); err != nil {
 		return nil, err
 	}
@@ -130,10 +137,10 @@ func (h *Handler) subdirectives(helper httpcaddyfile.Helper, provider *verifiers
 		"header_up":     {usage: "NAME VALUE", min: 1, max: 3, repeatable: true, set: h.addHeaderUp},
 		"sign_with":     listOf("SECRET...", &h.SignWith),
 		"api_url":       wordOf("URL", &h.APIURL),
-		"only":          listOf("TYPE...", &h.Only),
-		"except":        listOf("TYPE...", &h.Except),
+		"only":          namesOf("TYPE...", &h.Only),
+		"except":        namesOf("TYPE...", &h.Except),
 		"order":         wordOf("loose|strict|off", &h.Order),
-		"order_by":      listOf("PATH...", &h.OrderBy),
+		"order_by":      namesOf("PATH...", &h.OrderBy),
 		"stale":         wordOf("label|skip", &h.Stale),
 		"refetch":       wordOf("API_KEY", &h.Refetch),
 		"rate":          {usage: "NUMBER/DURATION`, as in `rate 10/s", min: 1, max: 1, set: h.setRate},
@@ -167,13 +174,15 @@ func (h *Handler) setBackoff(args []string) error {
 	return errors.Join(parseDuration(args[0], &h.BackoffMin), parseDuration(args[1], &h.BackoffMax))
 }
 
+var unitWords = map[string]string{"sec": "s", "second": "s", "min": "m", "minute": "m", "hour": "h", "day": "d"}
+
 func (h *Handler) setRate(args []string) error {
 	count, period, _ := strings.Cut(args[0], "/")
 	if period == "" {
 		return errors.New("the period is missing")
 	}
 	if !strings.ContainsAny(period, "0123456789") {
-		period = "1" + period
+		period = "1" + cmp.Or(unitWords[strings.ToLower(period)], period)
 	}
 	h.Rate = new(Rate)
 	if err := parseCount(count, &h.Rate.Attempts); err != nil {

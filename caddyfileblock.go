@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/dustin/go-humanize"
@@ -36,6 +37,9 @@ type block struct {
 	known map[string]subdirective
 	start caddyfile.Token
 	seen  map[string]caddyfile.Token
+	// misplaced are the settings of another block, which theirPlace names.
+	misplaced  map[string]subdirective
+	theirPlace string
 }
 
 func newBlock(d *caddyfile.Dispenser, known map[string]subdirective) *block {
@@ -55,12 +59,7 @@ func (b *block) parseLine() error {
 	name := strings.ToLower(b.d.Val())
 	sub, known := b.known[name]
 	if !known {
-		nearest := spelling.Nearest(name, slices.Sorted(maps.Keys(b.known)))
-		// A long word may be a secret that has slipped onto a line of its own.
-		if len(name) > len(nearest)+8 {
-			return b.d.Errf("this line does not start with a setting: use one of %s", strings.Join(slices.Sorted(maps.Keys(b.known)), ", "))
-		}
-		return b.d.Errf("unknown setting %q: did you mean %q?", b.d.Val(), nearest)
+		return b.unknown(name)
 	}
 	if first, repeated := b.seen[name]; repeated && !sub.repeatable {
 		return b.d.Errf("%s is already set on line %d: keep one", name, first.Line)
@@ -86,6 +85,19 @@ func (b *block) parseLine() error {
 		return b.d.Errf("%s: %w: write `%s %s`", name, err, name, sub.usage)
 	}
 	return nil
+}
+
+func (b *block) unknown(name string) error {
+	if _, misplaced := b.misplaced[name]; misplaced {
+		return b.d.Errf("%s does not go here: move it to %s", name, b.theirPlace)
+	}
+	names := slices.Sorted(maps.Keys(b.known))
+	nearest := spelling.Nearest(name, names)
+	// A word that is like no setting may be a secret that has slipped onto a line of its own.
+	if levenshtein.ComputeDistance(name, nearest) > len(nearest)/2+1 {
+		return b.d.Errf("this line does not start with a setting: use one of %s", strings.Join(names, ", "))
+	}
+	return b.d.Errf("unknown setting %q: did you mean %q?", b.d.Val(), nearest)
 }
 
 func (b *block) opensBlock() bool {
@@ -124,6 +136,28 @@ func listOf(usage string, into *[]string) subdirective {
 		*into = append(*into, args...)
 		return nil
 	}}
+}
+
+// namesOf is a list that may be written with commas, as a site's addresses are.
+// Kept, a comma would make a name match nothing, and nothing would say so.
+func namesOf(usage string, into *[]string) subdirective {
+	sub := listOf(usage, into)
+	sub.set = func(args []string) error {
+		before := len(*into)
+		for _, arg := range args {
+			// Inside a GJSON query or selection, a comma is part of the path.
+			if strings.ContainsAny(arg, "([{") {
+				*into = append(*into, strings.TrimSuffix(arg, ","))
+			} else {
+				*into = append(*into, strings.FieldsFunc(arg, func(r rune) bool { return r == ',' })...)
+			}
+		}
+		if len(*into) == before {
+			return errors.New("is empty")
+		}
+		return nil
+	}
+	return sub
 }
 
 func durationOf(into *caddy.Duration) subdirective {
