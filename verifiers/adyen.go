@@ -42,7 +42,11 @@ const maxAdyenItems = 100
 var adyenAccepted = TextReply("[accepted]")
 
 func newAdyen(c Config) (Verifier, error) {
-	v, err := HMAC{Header: "HmacSignature", Encoding: Base64, Keys: Hex.Keys, Identify: identifyAdyenPlatform}.Build(c)
+	v, err := HMAC{
+		Header: "HmacSignature", Encoding: Base64, Keys: Hex.Keys, Identify: identifyAdyenPlatform,
+		// Or an item's signed fields would pass as a body.
+		Boundaries: func(r *Request, _ string) bool { return opensJSON(r.Body) },
+	}.Build(c)
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +95,27 @@ func (v adyenVerifier) checkItem(wrapper JSON) (secretID uint32, _ error) {
 		return 0, errAdyenAmbiguous
 	}
 	// A field that is an object or an array would be signed as if it were absent.
-	for _, field := range adyenSignedFields {
-		if item.At(field).isContainer() {
-			return 0, errAdyenAmbiguous
-		}
+	if slices.ContainsFunc(adyenSignedFields, func(field string) bool { return item.At(field).isContainer() }) {
+		return 0, errAdyenAmbiguous
+	}
+	if !adyenDivided(item) {
+		return 0, errBoundary
 	}
 	return secretID, nil
+}
+
+// adyenDivided reports whether the colons between the signed fields are where
+// Adyen put them. They are not escaped, so only one field may have its own: the
+// merchant's reference, or a report's file name. Nor may the fields spell a
+// platform webhook's body, which one key may sign too.
+func adyenDivided(item JSON) bool {
+	free := "merchantReference"
+	if item.Text("eventCode") == "REPORT_AVAILABLE" && !strings.Contains(item.Text(free), ":") {
+		free = "pspReference"
+	}
+	return !opensJSON([]byte(item.Text("pspReference"))) && !slices.ContainsFunc(adyenSignedFields, func(field string) bool {
+		return field != free && strings.Contains(item.At(field).view(), ":")
+	})
 }
 
 var adyenSignedFields = []string{

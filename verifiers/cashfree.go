@@ -8,8 +8,8 @@ func init() {
 		New: HMAC{
 			Header: "X-Webhook-Signature", Encoding: Base64,
 			Timestamp: Timestamp{Header: "X-Webhook-Timestamp", Format: UnixMillis},
-			Signed:    "<timestamp><body>",
-			Identify:  paths.Identify,
+			Signed:    "<timestamp><body>", Boundaries: UnixMillis.thenBody,
+			Identify: paths.Identify,
 		}.New,
 		Doc: Doc{Secret: "the Payment Gateway's client secret", Key: "the body", SDK: "npm `cashfree-pg`"},
 		Sample: Sample{

@@ -70,7 +70,7 @@ func tryBody(t *testing.T, s subject, body []byte) {
 	if verdict, err := v.Verify(t.Context(), r); err == nil && verdict.Action != Answer {
 		t.Fatalf("%s accepted an unsigned request", s.Name)
 	}
-	coversBody := s.Alter == nil && s.Unsign == nil && !s.BodyUnsigned && s.Sign == nil
+	coversBody := s.Alter == nil && s.Unsign == nil && !s.BodyUnsigned && s.Sign == nil && (!s.JSONOnly || opensJSON(body))
 	if s.Sign != nil {
 		s.Sign(t, r, s.Secrets[0])
 	} else if v.(Signer).Sign(r, 0) != nil {

@@ -113,6 +113,9 @@ func newGenericHMAC(c Config) (Verifier, error) {
 	if s.Timestamp.Prefix != "" {
 		s.Separator = cmp.Or(s.Separator, ",")
 	}
+	if strings.Contains(s.Signed, "><timestamp>") || strings.Contains(s.Signed, "<timestamp><") {
+		s.Boundaries = s.Timestamp.Format.isExact
+	}
 	if s.Header == "" {
 		o.fail("add `header NAME`, the header that holds the signature")
 	}

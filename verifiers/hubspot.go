@@ -52,7 +52,8 @@ var hubSpotScheme = HMAC{
 	Messages: func(r *Request, timestamp string) []Message {
 		return []Message{{[]byte(r.Method + hubSpotUnescaper.Replace(r.URL.String())), r.Body, []byte(timestamp)}}
 	},
-	Hint: publicURLHint, Identify: identifyHubSpot,
+	Boundaries: UnixMillis.isExact,
+	Hint:       publicURLHint, Identify: identifyHubSpot,
 }
 
 type hubSpot struct {
@@ -66,8 +67,11 @@ func (h hubSpot) Verify(ctx context.Context, r *Request) (Verdict, error) {
 	if r.Method == http.MethodGet && len(r.Body) > 0 {
 		return Verdict{}, Refuse(Malformed, "the request is a GET, but has a body")
 	}
-	signature := Hex.Decode(r.Header.Get(hubSpotLegacyHeader))
-	if h.Carries(r) || signature == nil {
+	if r.Method == http.MethodPost && !urlThenJSON(r) {
+		return Verdict{}, Refuse(Malformed, "the body is not JSON, or a part of it is in the URL")
+	}
+	signature := h.legacyOnly(r)
+	if signature == nil {
 		return h.HMACVerifier.Verify(ctx, r)
 	}
 	// Those are plain hashes, which anyone can extend, though never to valid JSON.
@@ -82,10 +86,24 @@ func (h hubSpot) Verify(ctx context.Context, r *Request) (Verdict, error) {
 	return Verdict{}, mismatch(hubSpotLegacyHeader, publicURLHint(nil))
 }
 
-// Sign makes the older signature too, which is the one that HubSpot's SDK checks by default.
+// legacyOnly returns the v1 or v2 signature of a request that has no v3.
+func (h hubSpot) legacyOnly(r *Request) []byte {
+	if h.Carries(r) {
+		return nil
+	}
+	return Hex.Decode(r.Header.Get(hubSpotLegacyHeader))
+}
+
+// Sign makes the older signature too, which is the one that HubSpot's SDK checks
+// by default. A request that came with only that gains no v3, which would vouch
+// for a URL and a time that HubSpot did not sign.
 func (h hubSpot) Sign(r *Request, secretID uint32) error {
+	legacyOnly := h.legacyOnly(r) != nil
 	secret := h.secrets[max(0, slices.IndexFunc(h.secrets, func(secret string) bool { return SecretID(secret) == secretID }))]
 	r.Header.Set(hubSpotLegacyHeader, Hex.Encode(hubSpotLegacySum(r, secret)))
+	if legacyOnly {
+		return nil
+	}
 	return h.HMACVerifier.Sign(r, secretID)
 }
 

@@ -2,6 +2,7 @@ package verifiers
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 )
 
@@ -39,7 +40,8 @@ func newMercadoPago(c Config) (_ Verifier, err error) {
 
 func mercadoPagoScheme(spell func(id string) string) HMAC {
 	return HMAC{
-		Header: "X-Signature", Prefix: "v1=", Separator: ",", SignOnce: true, Timestamp: Timestamp{Prefix: "ts="},
+		Header: "X-Signature", Prefix: "v1=", Separator: ",", SignOnce: true,
+		Timestamp: Timestamp{Prefix: "ts=", Tolerance: nonceLifetime},
 		Messages: func(r *Request, timestamp string) []Message {
 			var manifest Message
 			for _, pair := range [][2]string{
@@ -69,10 +71,15 @@ func (v mercadoPagoVerifier) Verify(_ context.Context, r *Request) (verdict Verd
 		return Verdict{}, err
 	}
 	body, signedIDs := ParseJSON(r.Body), r.URL.Query()["data.id"]
-	verdict.Entity = strings.Join(signedIDs, "")
+	// As it is signed, or each way to pad it would be a new nonce.
+	verdict.Entity = strings.TrimSpace(strings.Join(signedIDs, ""))
 	// The signed pairs are divided by semicolons, so this id could swallow the request id, and with it the nonce.
 	if strings.Contains(verdict.Entity, ";") {
 		return Verdict{}, Refuse(Malformed, "the query's data.id has a semicolon")
+	}
+	// An app may read an id where we see none, as after a byte order mark.
+	if len(r.Body) > 0 && !json.Valid(r.Body) {
+		return Verdict{}, Refuse(Malformed, "the body is not JSON, so its data.id cannot be compared with the one that is signed")
 	}
 	claimed := body.At("data.id")
 	if len(signedIDs) > 1 || !body.Unambiguous() || !body.At("data").Unambiguous() ||

@@ -46,7 +46,7 @@ func init() {
 		Type: "subscription_updated", Tenant: "11",
 		Entity: "customers/301", Object: "subscriptions/501", Version: 1, OccurredAt: sampleTime,
 	}})
-	addCase("square", suiteCase{Want: event.Facts{
+	addCase("square", suiteCase{JSONOnly: true, Want: event.Facts{
 		Key: event.Key{EventID: "6a8f5f28-54a1-4eb0-a98a-100000000001"}, Type: "payment.updated", Tenant: "MERCHANT1",
 		Entity: "PAYMENT1", Object: "payment/PAYMENT1", Version: 1, OccurredAt: sampleTime,
 	}})
@@ -81,7 +81,7 @@ func init() {
 		Key: event.Key{EventID: "5d1c7a90-3e2b-4c6f-b8a4-100000000001"}, Type: "charge:confirmed",
 		Entity: "SAMPLE01", Object: "SAMPLE01", Version: 1, OccurredAt: sampleTime,
 	}})
-	addCase("mercado_pago", suiteCase{Timed: true, Alter: replaceInBody("999001", "999002"), Want: event.Facts{
+	addCase("mercado_pago", suiteCase{Tolerance: nonceLifetime, Alter: replaceInBody("999001", "999002"), Want: event.Facts{
 		Key: event.Key{EventID: "100000000001"}, Type: "payment.updated", Tenant: "4001",
 		Entity: "999001", OccurredAt: sampleTime,
 	}})

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
@@ -244,7 +245,7 @@ func TestMercadoPagoKeepsTheSpellingThatWasSigned(t *testing.T) {
 		}
 		r := Sample{
 			Query: "data.id=ORD1", Body: `{"id":1,"data":{"id":"ORD1"}}`,
-			Header: map[string]string{"X-Request-Id": "r", "X-Signature": signature("1767268800123")},
+			Header: map[string]string{"X-Request-Id": "r", "X-Signature": signature(UnixMillis.Format(time.Now()))},
 		}.Request(SampleEvent{})
 		verdict := mustAccept(t, s.verifier(t), r)
 		if verdict.Nonce == "" {

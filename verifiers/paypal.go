@@ -43,9 +43,6 @@ const (
 	paypalIssuerHost = "cacerts.digicert.com"
 	// paypalSimulatorID is signed by the simulator, which anyone can aim anywhere.
 	paypalSimulatorID = "WEBHOOK_ID"
-	// paypalTolerance is the default dedupe_window. The signature covers only a
-	// CRC-32 of the body, so it must not outlive the record of its nonce.
-	paypalTolerance = 35 * 24 * time.Hour
 )
 
 var (
@@ -64,7 +61,7 @@ func newPayPal(c Config) (Verifier, error) {
 	if len(c.Secrets) == 0 {
 		return nil, errNoSecret
 	}
-	p := &paypal{webhookIDs: c.Secrets, timestamp: Timestamp{Tolerance: cmp.Or(c.Tolerance, paypalTolerance)}}
+	p := &paypal{webhookIDs: c.Secrets, timestamp: Timestamp{Tolerance: cmp.Or(c.Tolerance, nonceLifetime)}}
 	for _, text := range c.Options[paypalCAOption] {
 		authorities, err := parseCertificates([]byte(text))
 		if err != nil {

@@ -22,7 +22,7 @@ func init() {
 			Key: event.Key{EventID: "WH-100000000001"}, Type: "PAYMENT.CAPTURE.COMPLETED",
 			Entity: "CAPTURE1", Object: "capture/CAPTURE1", OccurredAt: sampleTime, Version: 1,
 		},
-		Secrets: [2]string{paypalTestID, "1JE4291016473214C"}, Tolerance: paypalTolerance,
+		Secrets: [2]string{paypalTestID, "1JE4291016473214C"}, Tolerance: nonceLifetime,
 		Options:   map[string][]string{paypalCAOption: {string(wallettest.PayPal().Root.PEM())}},
 		Configure: func(_ testing.TB, c *Config) { c.Client = wallettest.Client(serveBytes(wallettest.PayPal().Chain())) },
 		Sign: func(_ testing.TB, r *Request, webhookID string) {

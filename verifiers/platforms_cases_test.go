@@ -64,6 +64,7 @@ func init() {
 		"zoom":     {Timed: true, Want: sampleFacts("", "meeting.started", "sampleAccount", "4444AAAiAAAAAiAi100000000001", "")},
 		"twitch":   {Tolerance: 10 * time.Minute, Want: sampleFacts("befa7b53-d79d-478f-86b9-100000000001", "channel.follow", "12826", "12826/1337", "")},
 		"hubspot": {
+			JSONOnly:  true,
 			Tolerance: 5 * time.Minute,
 			Want:      sampleFacts("100000000001", "contact.propertyChange", "62515", "62515/contact/123", "62515/contact/123/lifecyclestage"),
 		},

@@ -39,6 +39,8 @@ type HMAC struct {
 	// Messages replaces Signed where a template will not do. A signature over
 	// any of them passes, and the first is the one to sign.
 	Messages func(r *Request, timestamp string) []Message
+	// Boundaries is required if nothing separates two of the signed parts.
+	Boundaries BoundaryFunc
 	// Keys is each secret's own bytes if nil.
 	Keys KeysFunc
 
@@ -146,6 +148,9 @@ func (v *HMACVerifier) Check(r *Request) (secretID uint32, err error) {
 	secretID, ok := v.match(r, timestamp, signatures)
 	if !ok {
 		return 0, v.mismatch
+	}
+	if s.Boundaries != nil && !s.Boundaries(r, timestamp) {
+		return 0, errBoundary
 	}
 	if s.Timestamp.isSet() {
 		err = s.Timestamp.Check(signedAt, r.Now)

@@ -47,11 +47,9 @@ func (v *timedPublicKeyVerifier) Verify(_ context.Context, r *Request) (Verdict,
 	if signature == nil {
 		return Verdict{}, Refuse(Malformed, "%s is not %s", s.header, s.encoding)
 	}
-	// Nothing separates the time from the body, so a short one may have lent it digits.
-	const secondsDigits = 10
 	timestamp := r.Header.Get(s.timestampHeader)
 	signedAt := ParseTime(timestamp)
-	if signedAt.IsZero() || len(timestamp) < secondsDigits {
+	if signedAt.IsZero() || !UnixSeconds.thenBody(r, timestamp) {
 		return Verdict{}, Refuse(Malformed, "%s holds no readable timestamp", s.timestampHeader)
 	}
 	for _, check := range v.checks {

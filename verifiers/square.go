@@ -29,6 +29,7 @@ func newSquare(c Config) (Verifier, error) {
 		Messages: func(r *Request, _ string) []Message {
 			return []Message{{[]byte(cmp.Or(registered, r.URL.String())), r.Body}}
 		},
+		Boundaries: func(r *Request, _ string) bool { return registered != "" || urlThenJSON(r) },
 		Hint: func([]string) string {
 			return "the key is another subscription's, or the URL differs from the one registered with Square, which `url` can name"
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -118,11 +119,34 @@ func (v standardSigner) Sign(r *Request, secretID uint32) error {
 		// other family is somebody else's.
 		return v.shared[0].Sign(r, secretID)
 	default:
-		return v.shared.Sign(r, secretID)
+		return v.vouchedFor(r).Sign(r, secretID)
 	}
 }
 
+// vouchedFor returns the families to sign again. One good signature lets a
+// request in, so the other family may have an id that a stranger chose.
+func (v standardSigner) vouchedFor(r *Request) either {
+	if !v.shared[0].Carries(r) || !v.shared[1].Carries(r) || r.Header.Get(standardFamily+"Id") == r.Header.Get(svixFamily+"Id") {
+		return v.shared
+	}
+	var genuine either
+	for _, family := range v.shared {
+		if secretID, _ := family.(*HMACVerifier).Check(r); secretID != 0 {
+			genuine = append(genuine, family)
+		}
+	}
+	if genuine == nil {
+		// The secret that verified it is gone.
+		return v.shared[:1]
+	}
+	return genuine
+}
+
 var standardTimestamp = Timestamp{Tolerance: 5 * time.Minute, BothWays: true}
+
+// swallowedTime finds, in an id, the time and the start of the body that were
+// signed after it. An id may have dots of its own, so they alone tell nothing.
+var swallowedTime = regexp.MustCompile(`\.\d{10}\.\s*[{\[]`)
 
 // standardScheme is Standard Webhooks' v1, under headers that start with family.
 func standardScheme(family string, keys KeysFunc, identify func(r *Request, id string) Verdict) HMAC {
@@ -130,10 +154,11 @@ func standardScheme(family string, keys KeysFunc, identify func(r *Request, id s
 	timestamp.Header = family + "Timestamp"
 	return HMAC{
 		Header: family + "Signature", Prefix: "v1,", Separator: " ", Encoding: Base64,
-		Timestamp: timestamp,
-		Signed:    "<header:" + idHeader + ">.<timestamp>.<body>",
-		Keys:      keys,
-		Identify:  func(r *Request) (Verdict, error) { return identify(r, r.Header.Get(idHeader)), nil },
+		Timestamp:  timestamp,
+		Signed:     "<header:" + idHeader + ">.<timestamp>.<body>",
+		Boundaries: func(r *Request, _ string) bool { return !swallowedTime.MatchString(r.Header.Get(idHeader)) },
+		Keys:       keys,
+		Identify:   func(r *Request) (Verdict, error) { return identify(r, r.Header.Get(idHeader)), nil },
 	}
 }
 

@@ -88,6 +88,9 @@ func (p standardPublicKeys) verify(r *Request) (Verdict, error) {
 	if signedAt.IsZero() {
 		return Verdict{}, Refuse(Malformed, "%sTimestamp holds no readable timestamp", family)
 	}
+	if swallowedTime.MatchString(id) {
+		return Verdict{}, Refuse(Malformed, "%sId holds a timestamp and the start of a body", family)
+	}
 	hint := ""
 	if len(signatures) == 0 {
 		hint = "it has no public-key signature, so use the endpoint's whsec_ secret"

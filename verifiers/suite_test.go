@@ -38,6 +38,8 @@ type suiteCase struct {
 	Timed bool
 	// BodyUnsigned is set if the signature does not cover the body.
 	BodyUnsigned bool
+	// JSONOnly is set if only a body's first bracket shows where it starts.
+	JSONOnly bool
 	// NeverDuplicate is set if events have no key.
 	NeverDuplicate bool
 	// OwnSuite names the test that stands in for the suite, for a provider

@@ -43,6 +43,10 @@ type Timestamp struct {
 	BothWays bool
 }
 
+// nonceLifetime is the default dedupe_window, and the tolerance of a signature
+// that does not bind the body: it must not outlive the record of its nonce.
+const nonceLifetime = 35 * 24 * time.Hour
+
 func (t Timestamp) isSet() bool { return t.Header != "" || t.Prefix != "" }
 
 // Check refuses a signed time that is out of tolerance. Call it only once the

@@ -2,6 +2,7 @@ package verifiers
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
 
@@ -15,7 +16,11 @@ func init() {
 			Header: twitchFamily + "Signature", Prefix: "sha256=",
 			Timestamp: Timestamp{Header: twitchFamily + "Timestamp", Format: RFC3339Nano, Tolerance: 10 * time.Minute},
 			Signed:    "<header:" + twitchFamily + "Id><timestamp><body>",
-			Identify:  identifyTwitch,
+			// The body holds times too, so an id could swallow it up to one of those.
+			Boundaries: func(r *Request, timestamp string) bool {
+				return !strings.Contains(r.Header.Get(twitchFamily+"Id"), "{") && RFC3339.thenBody(r, timestamp)
+			},
+			Identify: identifyTwitch,
 		}.New,
 		Doc: Doc{Secret: "the `secret` of the subscription's transport", Key: "`Twitch-Eventsub-Message-Id`"},
 		Sample: Sample{

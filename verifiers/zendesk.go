@@ -15,7 +15,7 @@ func init() {
 		New: HMAC{
 			Header: zendeskFamily + "Signature", Encoding: Base64,
 			Timestamp: Timestamp{Header: zendeskFamily + "Signature-Timestamp", Format: RFC3339},
-			Signed:    "<timestamp><body>",
+			Signed:    "<timestamp><body>", Boundaries: RFC3339.thenBody,
 			Hint: func([]string) string {
 				return "use the webhook's signing secret; a test made before the webhook is created is signed with a public one, and always fails"
 			},

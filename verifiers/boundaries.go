@@ -1,0 +1,45 @@
+package verifiers
+
+import (
+	"bytes"
+	"strings"
+	"time"
+)
+
+// BoundaryFunc is for a scheme that runs its signed parts together. Whoever has
+// seen one request can then move text from one part to the next, and the
+// signature still matches. It reports whether the request is divided where the
+// provider divides it.
+type BoundaryFunc func(r *Request, timestamp string) bool
+
+var errBoundary = Refuse(Malformed, "the signature is right, but what it covers is not in the provider's form: "+
+	"text may have been moved from one part to the next, or an `hmac` route has the wrong `timestamp_format`")
+
+// opensJSON reports whether text starts as a JSON object or array does.
+func opensJSON(text []byte) bool {
+	text = bytes.TrimLeft(text, " \t\r\n")
+	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
+}
+
+// isExact is the [BoundaryFunc] of a time in this format, which could not be
+// one if it had lost a character or gained one.
+func (f TimeFormat) isExact(_ *Request, timestamp string) bool {
+	if f == RFC3339 || f == RFC3339Nano {
+		_, err := time.Parse(time.RFC3339, timestamp)
+		return err == nil
+	}
+	return len(timestamp) == len(f.Format(sampleTime)) && strings.Trim(timestamp, "0123456789") == ""
+}
+
+// thenBody is the [BoundaryFunc] of a time that is followed by the body. No time
+// holds a bracket, so before JSON it may be in any form.
+func (f TimeFormat) thenBody(r *Request, timestamp string) bool {
+	return opensJSON(r.Body) || f.isExact(r, timestamp)
+}
+
+// urlThenJSON reports whether neither the URL nor a body, if there is one, holds
+// an end of the other. A path cannot, as its brackets and quotes are escaped.
+func urlThenJSON(r *Request) bool {
+	query := r.URL.RawQuery
+	return (len(r.Body) == 0 || opensJSON(r.Body)) && !strings.Contains(query, `{"`) && !strings.HasSuffix(query, "[")
+}
