@@ -69,10 +69,10 @@ func (m meta) Verify(ctx context.Context, r *Request) (Verdict, error) {
 
 func identifyMeta(r *Request) (v Verdict, _ error) {
 	body := ParseJSON(r.Body)
-	object := body.Text("object")
+	object := metaShared(body.Text("object"))
 	var updates []event.Facts
 	for entry := range body.At("entry").Items() {
-		account := entry.Text("id")
+		account := metaShared(entry.Text("id"))
 		for _, facts := range metaUpdates(entry) {
 			if facts.Key.IsZero() {
 				return Verdict{Facts: event.Facts{Type: Join(".", object, facts.Type), Tenant: account}}, nil
@@ -87,11 +87,19 @@ func identifyMeta(r *Request) (v Verdict, _ error) {
 	return v, nil
 }
 
+// metaShared cuts a word or an id that is copied into each update of a batch,
+// at many times the length of a real one.
+func metaShared(text string) string {
+	const longest = 128
+	return text[:min(len(text), longest)]
+}
+
 // metaUpdates returns what an entry holds. The entry's own time is when it was
 // sent, so it is part of a key only where nothing else tells two changes apart.
 func metaUpdates(entry JSON) (updates []event.Facts) {
-	sent := entry.Text("time")
+	sent := metaShared(entry.Text("time"))
 	for name, items := range entry.Members() {
+		name = metaShared(name)
 		for item := range items.Items() {
 			if name == "changes" {
 				updates = append(updates, metaChange(item, sent)...)
@@ -123,7 +131,7 @@ func metaKey(id string, update JSON, kind, sent string) event.Key {
 func metaChange(change JSON, sent string) (updates []event.Facts) {
 	field, value := change.Text("field"), change.At("value")
 	if field == "messages" && !value.At("errors").Exists() {
-		number := value.Text("metadata.phone_number_id")
+		number := metaShared(value.Text("metadata.phone_number_id"))
 		for message := range value.At("messages").Items() {
 			// A message that came as "unsupported" can come again, whole, under its id.
 			key := SignedKey(message.Text("id"), []byte(message.Raw()))

@@ -1,7 +1,7 @@
 package verifiers
 
 import (
-	"strings"
+	"slices"
 	"time"
 )
 
@@ -24,12 +24,19 @@ func init() {
 	})
 }
 
+// muxDeletions delete what their data is. Others, as video.asset.master.deleted
+// does, carry an asset that has only lost a file.
+var muxDeletions = []string{
+	"video.asset.deleted", "video.asset.track.deleted", "video.asset.static_rendition.deleted",
+	"video.live_stream.deleted", "video.live_stream.simulcast_target.deleted",
+}
+
 func identifyMux(r *Request) (v Verdict, _ error) {
 	body := ParseJSON(r.Body)
 	v.Key, v.Type, v.OccurredAt = SignedKey(body.Text("id"), r.Body), body.Text("type"), body.Time("created_at")
 	v.Tenant, v.Entity = body.Text("environment.id"), body.Text("data.asset_id", "object.id")
 	// The data is the snapshot, and may be a part of the object, as a track is of an asset.
 	v.Object, v.Version = body.Text("data.id"), VersionAt(v.OccurredAt)
-	v.Deleted = v.Object != "" && strings.HasSuffix(v.Type, ".deleted")
+	v.Deleted = v.Object != "" && slices.Contains(muxDeletions, v.Type)
 	return v, nil
 }

@@ -2,6 +2,7 @@ package verifiers
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -129,6 +130,39 @@ func TestAnEarlierStatusThatComesLateIsStale(t *testing.T) {
 				t.Errorf("%s: %s: stale is %t", provider, body, stale)
 			}
 			delivered = append(delivered, event.Version{Type: facts.Type, Version: facts.Version})
+		}
+	}
+}
+
+func TestMuxDeletingAnAssetsFilesLeavesTheAsset(t *testing.T) {
+	s := subjectNamed(t, "mux")
+	for eventType, want := range map[string]bool{
+		"video.asset.deleted": true, "video.asset.track.deleted": true, "video.live_stream.deleted": true,
+		"video.asset.master.deleted": false, "video.asset.static_renditions.deleted": false, "video.asset.shots.deleted": false,
+	} {
+		if got := mustAccept(t, s.verifier(t), s.signed(t, SampleEvent{Type: eventType})).Deleted; got != want {
+			t.Errorf("%s: Deleted is %t", eventType, got)
+		}
+	}
+}
+
+func TestMetaBatchCostsNoMoreThanItsSize(t *testing.T) {
+	s := subjectNamed(t, "meta")
+	long, updates := strings.Repeat("7", 50_000), `[`+strings.Repeat(`{"timestamp":1},`, 999)+`{}]`
+	for i, body := range []string{
+		`{"object":"` + long + `","entry":[{"id":"1","time":1,"messaging":` + updates + `}]}`,
+		`{"object":"page","entry":[{"id":"` + long + `","time":1,"messaging":` + updates + `}]}`,
+		`{"object":"page","entry":[{"id":"1","time":` + long + `,"changes":` + updates + `}]}`,
+		`{"object":"page","entry":[{"id":"1","time":1,"` + long + `":` + updates + `}]}`,
+		`{"entry":[{"changes":[{"field":"messages","value":{"metadata":{"phone_number_id":"` + long + `"},"messages":` + updates + `}}]}]}`,
+	} {
+		v, r := s.verifier(t), s.signed(t, SampleEvent{Body: []byte(body)})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		mustAccept(t, v, r)
+		runtime.ReadMemStats(&after)
+		if spent := after.TotalAlloc - before.TotalAlloc; spent > 200*uint64(len(body)) {
+			t.Errorf("body %d, of %d bytes, took %d", i, len(body), spent)
 		}
 	}
 }
