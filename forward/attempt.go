@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +58,8 @@ func (r *Route) skipReason(e *event.Event, staleness event.Staleness) string {
 		return ""
 	case r.Wanted != nil && !r.Wanted(e.Type):
 		return ReasonUnwanted
-	case r.SkipStale && staleness == event.Superseded && r.Refetch == nil:
+	case r.SkipStale && staleness == event.Superseded && r.Refetch == nil &&
+		!slices.ContainsFunc(r.NeverSkipped, func(pattern string) bool { return event.MatchType(pattern, e.Type) }):
 		return reasonSuperseded
 	}
 	return ""

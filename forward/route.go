@@ -23,6 +23,8 @@ type Route struct {
 
 	// Wanted reports whether the app wants events of a type. Nil wants all.
 	Wanted func(eventType string) bool
+	// NeverSkipped are globs for the types that SkipStale only labels.
+	NeverSkipped []string
 	// Refetch, if set, returns a body to send in place of the stored one, or nil.
 	Refetch func(context.Context, *event.Event) ([]byte, error)
 	// Sign, if set, makes the message pass the app's signature check.

@@ -13,6 +13,7 @@ func init() {
 		RefusalStatus: http.StatusUnauthorized,
 		Headers:       []string{"Authorization"},
 		New:           Token{Header: "Authorization", Scheme: basicScheme, Identify: identifyChargebee}.New,
+		NeverSkipped:  []string{"subscription_renewed"},
 		Doc:           Doc{Secret: "`USER:PASSWORD` of the webhook's basic authentication", Key: "`id`", Signing: TokenPutBack, SDK: "npm `chargebee`"},
 		Sample: Sample{
 			ID: "ev_100000000001", Type: "subscription_changed",

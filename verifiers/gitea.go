@@ -10,11 +10,12 @@ import (
 
 func init() {
 	Register(Provider{
-		Name:    "gitea",
-		Aliases: []string{"forgejo"},
-		Methods: []string{http.MethodPost, http.MethodGet},
-		Headers: []string{"X-Gitea-Signature", "X-Forgejo-Signature", "X-Gogs-Signature", "X-Hub-Signature-256", "X-Hub-Signature"},
-		New:     Either(giteaScheme("X-Gitea-"), giteaScheme("X-Forgejo-")),
+		Name:         "gitea",
+		Aliases:      []string{"forgejo"},
+		Methods:      []string{http.MethodPost, http.MethodGet},
+		Headers:      []string{"X-Gitea-Signature", "X-Forgejo-Signature", "X-Gogs-Signature", "X-Hub-Signature-256", "X-Hub-Signature"},
+		New:          Either(giteaScheme("X-Gitea-"), giteaScheme("X-Forgejo-")),
+		NeverSkipped: []string{"pull_request.review_request*"},
 		Doc: Doc{
 			Secret: "the webhook's secret",
 			Key:    "`X-Gitea-Delivery` and the body",

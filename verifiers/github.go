@@ -16,6 +16,7 @@ func init() {
 			Echoes:   []HMAC{{Header: "X-Hub-Signature", Prefix: "sha1=", Hash: sha1.New}},
 			Identify: identifyGitHub,
 		}.New,
+		NeverSkipped: []string{"*labeled", "*assigned", "pull_request.review_request*"},
 		Doc: Doc{
 			Secret: "the webhook's secret",
 			Key:    "`X-GitHub-Delivery` and the body",

@@ -15,6 +15,7 @@ func init() {
 			}},
 			standardScheme("Webhook-", gitLabKeys, identifyGitLab),
 		),
+		NeverSkipped: []string{"merge_request.*approval"},
 		Doc: Doc{
 			Secret:  "the webhook's secret token, or its signing token, `whsec_…`",
 			Key:     "`webhook-id` or `Idempotency-Key`, and the body",

@@ -18,18 +18,22 @@ const (
 )
 
 func generatedPage() string {
-	var table, aliases, notes strings.Builder
+	var table, aliases, notes, neverSkipped strings.Builder
 	table.WriteString("| Provider | `secret` is | Deduplicated on | Signed afresh | Checked against |\n| --- | --- | --- | --- | --- |\n")
 	for _, p := range All() {
 		fmt.Fprintf(&table, "| `%s` | %s | %s | %s | %s |\n", p.Name, p.Doc.Secret, p.Doc.Key, p.Doc.Signing, p.Doc.CheckedAgainst())
 		if len(p.Aliases) > 0 {
 			fmt.Fprintf(&aliases, "- `%s` is also called `%s`.\n", p.Name, strings.Join(p.Aliases, "`, `"))
 		}
+		if len(p.NeverSkipped) > 0 {
+			fmt.Fprintf(&neverSkipped, "- **%s**: `%s`\n", p.Name, strings.Join(p.NeverSkipped, "`, `"))
+		}
 		if p.Doc.Note != "" {
 			fmt.Fprintf(&notes, "- **%s**: %s\n", p.Name, p.Doc.Note)
 		}
 	}
-	return fmt.Sprintf("\n%s\n%s\n## Notes\n\n%s\n", &table, &aliases, &notes)
+	return fmt.Sprintf("\n%s\n%s\n## Notes\n\n%s\n## Never skipped as stale\n\n%s\n\n%s\n", &table, &aliases, &notes,
+		"Each of these reports a payment, an approval or the like that a newer event does not repeat, so `stale skip` only labels it.", &neverSkipped)
 }
 
 func readPage(t *testing.T) string {

@@ -16,9 +16,10 @@ func init() {
 		},
 	}
 	Register(Provider{
-		Name:    "razorpay",
-		Headers: []string{scheme.Header},
-		New:     withRefetch(scheme, "https://api.razorpay.com", refetchRazorpay),
+		Name:         "razorpay",
+		Headers:      []string{scheme.Header},
+		New:          withRefetch(scheme, "https://api.razorpay.com", refetchRazorpay),
+		NeverSkipped: []string{"subscription.charged", "*.credited", "*.partially_paid"},
 		Doc: Doc{
 			Secret: "the webhook's secret, not the API key's", Key: "`X-Razorpay-Event-Id` and the body",
 			SDK: "npm `razorpay`", Vector: true,

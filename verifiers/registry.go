@@ -29,6 +29,10 @@ type Provider struct {
 	Options []Option
 	// SecretOptional is set if the provider can be verified without a secret.
 	SecretOptional bool
+	// NeverSkipped are globs for the types of event that tell of something besides
+	// their snapshot, such as one payment of a subscription. A newer event makes
+	// them stale, but does not say what they say, so `stale skip` only labels them.
+	NeverSkipped []string
 	// New returns a verifier, or says what to change. It does no I/O.
 	New func(Config) (Verifier, error)
 	// Sample is what `caddy inbox send` posts.

@@ -4,10 +4,11 @@ import "cmp"
 
 func init() {
 	Register(Provider{
-		Name:    "square",
-		Headers: []string{"X-Square-Hmacsha256-Signature"},
-		Options: []Option{{Name: "url", Usage: "URL"}},
-		New:     newSquare,
+		Name:         "square",
+		Headers:      []string{"X-Square-Hmacsha256-Signature"},
+		Options:      []Option{{Name: "url", Usage: "URL"}},
+		New:          newSquare,
+		NeverSkipped: []string{"invoice.payment_made", "order.fulfillment.updated"},
 		Doc: Doc{
 			Secret: "the subscription's signature key", Key: "`event_id`", SDK: "npm `square`", Vector: true,
 			Note: "The notification URL is signed. If a proxy in front of Caddy changes it, set `url` to the one registered with Square.",

@@ -12,7 +12,8 @@ func init() {
 			Entity: []string{"payload.deployment.id", "payload.project.id", "payload.configuration.id"},
 			Object: []string{"payload.deployment.id"},
 		}.Identify}.New,
-		Doc: Doc{Secret: "the webhook's secret, or an integration's client secret", Key: "`id`"},
+		NeverSkipped: []string{"deployment.check*", "deployment.integration.*"},
+		Doc:          Doc{Secret: "the webhook's secret, or an integration's client secret", Key: "`id`"},
 		Sample: Sample{
 			ID: "uev_100000000001", Type: "deployment.succeeded",
 			Body: `{"id":"<id>","type":"<type>","createdAt":<millis>,"payload":{"team":{"id":"team_sample"},"project":{"id":"prj_sample"},` +
