@@ -3,6 +3,7 @@ package verifiers
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"hash"
 	"iter"
 	"net/http"
 	"slices"
@@ -151,40 +152,47 @@ func BodyKey(id string, body []byte, scope ...string) event.Key {
 // batch with the same keys, is found by its first id, and keeps the facts that
 // all its events share. If an event has no key, the body's hash is the key.
 func Batch(body []byte, items iter.Seq[JSON], identify func(JSON) event.Facts) event.Facts {
-	return batchOf(body, func(yield func(event.Facts) bool) {
-		for item := range items {
-			if !yield(identify(item)) {
-				return
-			}
-		}
-	})
+	b := newBatch()
+	for item := range items {
+		b.add(identify(item))
+	}
+	return b.facts(body)
 }
 
-func batchOf(body []byte, events iter.Seq[event.Facts]) event.Facts {
-	var batch event.Facts
-	keys := sha256.New()
-	count, keyed := 0, true
-	for facts := range events {
-		digest := event.Digest(facts.Key.EventID, facts.Key.Variant)
-		keys.Write(digest[:])
-		keyed = keyed && !facts.Key.IsZero()
-		if count++; count == 1 {
-			batch = facts
-			continue
-		}
-		batch = event.Facts{
-			Key: batch.Key, OccurredAt: batch.OccurredAt,
-			Type:   ifSame(batch.Type, facts.Type),
-			Entity: ifSame(batch.Entity, facts.Entity),
-			Tenant: ifSame(batch.Tenant, facts.Tenant),
-		}
+// batch gathers what [Batch] returns, in the same space for any number of events.
+type batch struct {
+	shared  event.Facts
+	keys    hash.Hash
+	count   int
+	unkeyed bool
+}
+
+func newBatch() *batch { return &batch{keys: sha256.New()} }
+
+func (b *batch) add(facts event.Facts) {
+	digest := event.Digest(facts.Key.EventID, facts.Key.Variant)
+	b.keys.Write(digest[:])
+	b.unkeyed = b.unkeyed || facts.Key.IsZero()
+	if b.count++; b.count == 1 {
+		b.shared = facts
+		return
 	}
-	if count == 0 || !keyed {
-		batch.Key = BodyKey(batch.Key.EventID, body)
-	} else if count > 1 {
-		batch.Key.Variant = hex.EncodeToString(keys.Sum(nil)[:16])
+	b.shared = event.Facts{
+		Key: b.shared.Key, OccurredAt: b.shared.OccurredAt,
+		Type:   ifSame(b.shared.Type, facts.Type),
+		Entity: ifSame(b.shared.Entity, facts.Entity),
+		Tenant: ifSame(b.shared.Tenant, facts.Tenant),
 	}
-	return batch
+}
+
+func (b *batch) facts(body []byte) event.Facts {
+	facts := b.shared
+	if b.count == 0 || b.unkeyed {
+		facts.Key = BodyKey(facts.Key.EventID, body)
+	} else if b.count > 1 {
+		facts.Key.Variant = hex.EncodeToString(b.keys.Sum(nil)[:16])
+	}
+	return facts
 }
 
 func ifSame(a, b string) string {

@@ -70,21 +70,24 @@ func (m meta) Verify(ctx context.Context, r *Request) (Verdict, error) {
 func identifyMeta(r *Request) (v Verdict, _ error) {
 	body := ParseJSON(r.Body)
 	object := metaShared(body.Text("object"))
-	var updates []event.Facts
+	updates := newBatch()
+	var unkeyed *event.Facts
 	for entry := range body.At("entry").Items() {
 		account := metaShared(entry.Text("id"))
-		for _, facts := range metaUpdates(entry) {
-			if facts.Key.IsZero() {
-				return Verdict{Facts: event.Facts{Type: Join(".", object, facts.Type), Tenant: account}}, nil
+		metaUpdates(entry, func(facts event.Facts) {
+			facts.Type, facts.Tenant = Join(".", object, facts.Type), account
+			if facts.Key.IsZero() && unkeyed == nil {
+				unkeyed = &event.Facts{Type: facts.Type, Tenant: account}
 			}
 			facts.Key.Variant = Join("/", object, account, facts.Key.Variant)
-			facts.Type, facts.Tenant = Join(".", object, facts.Type), account
 			facts.Entity, facts.Object = Scoped(account, facts.Entity), Scoped(account, facts.Object)
-			updates = append(updates, facts)
-		}
+			updates.add(facts)
+		})
 	}
-	v.Facts = batchOf(r.Body, slices.Values(updates))
-	return v, nil
+	if unkeyed != nil {
+		return Verdict{Facts: *unkeyed}, nil
+	}
+	return Verdict{Facts: updates.facts(r.Body)}, nil
 }
 
 // metaShared cuts a word or an id that is copied into each update of a batch,
@@ -94,27 +97,27 @@ func metaShared(text string) string {
 	return text[:min(len(text), longest)]
 }
 
-// metaUpdates returns what an entry holds. The entry's own time is when it was
+// metaUpdates reports each update of an entry. The entry's own time is when it was
 // sent, so it is part of a key only where nothing else tells two changes apart.
-func metaUpdates(entry JSON) (updates []event.Facts) {
+func metaUpdates(entry JSON, report func(event.Facts)) {
+	empty := true
 	sent := metaShared(entry.Text("time"))
 	for name, items := range entry.Members() {
 		name = metaShared(name)
 		for item := range items.Items() {
-			if name == "changes" {
-				updates = append(updates, metaChange(item, sent)...)
+			if empty = false; name == "changes" {
+				metaChange(item, sent, report)
 				continue
 			}
-			updates = append(updates, event.Facts{
+			report(event.Facts{
 				Key: metaKey(item.Text("message.mid"), item, name, sent), Type: strings.Clone(name),
 				Entity: item.Text("sender.id"), OccurredAt: item.Time("timestamp"),
 			})
 		}
 	}
-	if updates == nil {
-		updates = append(updates, event.Facts{Key: metaKey("", entry, "", sent)})
+	if empty {
+		report(event.Facts{Key: metaKey("", entry, "", sent)})
 	}
-	return updates
 }
 
 // metaKey gives no key to an update that has no time at all, as it can happen twice.
@@ -128,27 +131,29 @@ func metaKey(id string, update JSON, kind, sent string) event.Key {
 	return event.Key{}
 }
 
-func metaChange(change JSON, sent string) (updates []event.Facts) {
+func metaChange(change JSON, sent string, report func(event.Facts)) {
+	itemized := false
 	field, value := change.Text("field"), change.At("value")
 	if field == "messages" && !value.At("errors").Exists() {
 		number := metaShared(value.Text("metadata.phone_number_id"))
 		for message := range value.At("messages").Items() {
+			itemized = true
 			// A message that came as "unsupported" can come again, whole, under its id.
 			key := SignedKey(message.Text("id"), []byte(message.Raw()))
 			key.Variant = Join("/", key.Variant, number, message.Text("type"), message.Text("timestamp"))
-			updates = append(updates, event.Facts{Key: key, Type: field, Entity: message.Text("from"), OccurredAt: message.Time("timestamp")})
+			report(event.Facts{Key: key, Type: field, Entity: message.Text("from"), OccurredAt: message.Time("timestamp")})
 		}
 		// Sent, delivered and read share the message's id.
 		for status := range value.At("statuses").Items() {
+			itemized = true
 			id, recipient, at := status.Text("id"), status.Text("recipient_id"), status.Time("timestamp")
-			updates = append(updates, event.Facts{
+			report(event.Facts{
 				Key: BodyKey(id, []byte(status.Raw()), number), Type: field, Entity: recipient, OccurredAt: at,
 				Object: Scoped(recipient, status.Text("recipient_participant_id"), id), Version: VersionAt(at),
 			})
 		}
 	}
-	if updates == nil {
-		updates = append(updates, event.Facts{Key: metaKey("", change, field, sent), Type: field, OccurredAt: ParseTime(sent)})
+	if !itemized {
+		report(event.Facts{Key: metaKey("", change, field, sent), Type: field, OccurredAt: ParseTime(sent)})
 	}
-	return updates
 }

@@ -161,7 +161,7 @@ func TestMetaBatchCostsNoMoreThanItsSize(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		mustAccept(t, v, r)
 		runtime.ReadMemStats(&after)
-		if spent := after.TotalAlloc - before.TotalAlloc; spent > 200*uint64(len(body)) {
+		if spent := after.TotalAlloc - before.TotalAlloc; spent > 30*uint64(len(body)) {
 			t.Errorf("body %d, of %d bytes, took %d", i, len(body), spent)
 		}
 	}
