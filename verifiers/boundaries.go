@@ -2,6 +2,7 @@ package verifiers
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -37,9 +38,13 @@ func (f TimeFormat) thenBody(r *Request, timestamp string) bool {
 	return opensJSON(r.Body) || f.isExact(r, timestamp)
 }
 
-// urlThenJSON reports whether neither the URL nor a body, if there is one, holds
-// an end of the other. A path cannot, as its brackets and quotes are escaped.
-func urlThenJSON(r *Request) bool {
-	query := r.URL.RawQuery
-	return (len(r.Body) == 0 || opensJSON(r.Body)) && !strings.Contains(query, `{"`) && !strings.HasSuffix(query, "[")
+// endsBeforeJSON reports whether the body, if there is one, starts as JSON does,
+// and the text that is signed before it holds no start of one.
+func endsBeforeJSON(text string, body []byte) bool {
+	return (len(body) == 0 || opensJSON(body)) && !jsonStart.MatchString(text)
 }
+
+var jsonStart = regexp.MustCompile(`\{\s*"|\[\s*$`)
+
+// urlThenJSON is [endsBeforeJSON] for a URL, of which only the query can hold a bare bracket.
+func urlThenJSON(r *Request) bool { return endsBeforeJSON(r.URL.RawQuery, r.Body) }

@@ -70,7 +70,9 @@ func TestSignedTextHasOneDivision(t *testing.T) {
 		"hmac, seconds":      {generic("<timestamp><body>", "seconds"), "POST", "123,paid", "", timeThenBody("X-Time")},
 		"hmac, milliseconds": {generic("<timestamp><body>", "milliseconds"), "POST", `{}`, "", timeThenBody("X-Time")},
 		"hmac, a date":       {generic("<timestamp><body>", "rfc3339"), "POST", `{}`, "", timeThenBody("X-Time")},
-		"hmac, body first":   {generic("<body><timestamp>", "seconds"), "POST", "amount=100", "", []piece{bodyPiece, headerPiece("X-Time")}},
+		"hmac, the URL": {subjectNamed(t, "hmac").withOptions("header X-Sig", "id json:id", "signed <url><body>"), "POST", nested, "",
+			[]piece{queryPiece, bodyPiece}},
+		"hmac, body first": {generic("<body><timestamp>", "seconds"), "POST", "amount=100", "", []piece{bodyPiece, headerPiece("X-Time")}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := c.unsigned(t, SampleEvent{ID: "m1", Body: []byte(c.body), URL: &url.URL{Scheme: "https", Host: "example.com", Path: "/", RawQuery: "shop=100"}})

@@ -113,9 +113,6 @@ func newGenericHMAC(c Config) (Verifier, error) {
 	if s.Timestamp.Prefix != "" {
 		s.Separator = cmp.Or(s.Separator, ",")
 	}
-	if strings.Contains(s.Signed, "><timestamp>") || strings.Contains(s.Signed, "<timestamp><") {
-		s.Boundaries = s.Timestamp.Format.isExact
-	}
 	if s.Header == "" {
 		o.fail("add `header NAME`, the header that holds the signature")
 	}
@@ -131,12 +128,25 @@ func newGenericHMAC(c Config) (Verifier, error) {
 	if o.err != nil {
 		return nil, o.err
 	}
-	s.Identify = facts.identify
+	s.Identify, s.Boundaries = facts.identify, genericBoundaries(s, facts)
 	v, err := s.Build(c)
 	if err != nil {
 		return nil, err
 	}
 	return genericHMAC{v, facts}, nil
+}
+
+// genericBoundaries pins down the fields that a template runs together, where
+// the options tell their form: a time's by its format, and a body's if it is read as JSON.
+func genericBoundaries(s HMAC, facts genericFacts) BoundaryFunc {
+	timeTouches := strings.Contains(s.Signed, "><timestamp>") || strings.Contains(s.Signed, "<timestamp><")
+	before, _, _ := strings.Cut(s.Signed, "<body>")
+	lead, _ := parseTemplate(before) // Build reports what is wrong with it.
+	jsonTouches := strings.HasSuffix(before, ">") && slices.ContainsFunc(facts.sources(), func(source factSource) bool { return source.kind == "json" })
+	return func(r *Request, timestamp string) bool {
+		return (!timeTouches || s.Timestamp.Format.isExact(r, timestamp)) &&
+			(!jsonTouches || endsBeforeJSON(string(slices.Concat(lead.message(r, timestamp)...)), r.Body))
+	}
 }
 
 func readGenericTimestamp(o *optionReader) Timestamp {
