@@ -1,7 +1,6 @@
 package verifiers
 
 import (
-	"bytes"
 	"regexp"
 	"strings"
 	"time"
@@ -15,12 +14,6 @@ type BoundaryFunc func(r *Request, timestamp string) bool
 
 var errBoundary = Refuse(Malformed, "the signature is right, but what it covers is not in the provider's form: "+
 	"text may have been moved from one part to the next, or an `hmac` route has the wrong `timestamp_format`")
-
-// opensJSON reports whether text starts as a JSON object or array does.
-func opensJSON(text []byte) bool {
-	text = bytes.TrimLeft(text, " \t\r\n")
-	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
-}
 
 // isExact is the [BoundaryFunc] of a time in this format, which could not be
 // one if it had lost a character or gained one.

@@ -49,10 +49,6 @@ var (
 	discordPong       = jsonReply(`{"type":1}`)
 )
 
-func jsonReply(body string) *Reply {
-	return &Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body)}
-}
-
 // identifyDiscord serves both of an application's URLs. Type 1 is an event on
 // one and a ping on the other, and only an event has an "event".
 func identifyDiscord(r *Request) (v Verdict, _ error) {
@@ -61,9 +57,9 @@ func identifyDiscord(r *Request) (v Verdict, _ error) {
 	switch {
 	case inner.Exists():
 	case kind == "0":
-		return Verdict{Action: Answer, Reply: discordEventReply}, nil
+		return answerWith(discordEventReply), nil
 	case kind == "1":
-		return Verdict{Action: Answer, Reply: discordPong}, nil
+		return answerWith(discordPong), nil
 	default:
 		v.Action, v.Key.EventID, v.Type = Proxy, body.Text("id"), Join(".", "interaction", kind)
 		return v, nil

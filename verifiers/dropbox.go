@@ -1,20 +1,14 @@
 package verifiers
 
-import (
-	"context"
-	"net/http"
-)
+import "net/http"
 
 func init() {
 	Register(Provider{
 		Name:    "dropbox",
 		Methods: []string{http.MethodPost, http.MethodGet},
 		Headers: []string{"X-Dropbox-Signature"},
-		New: func(c Config) (Verifier, error) {
-			v, err := HMAC{Header: "X-Dropbox-Signature", Identify: identifyDropbox}.Build(c)
-			return dropbox{v}, err
-		},
-		Doc: Doc{Secret: "the app secret", Key: "nothing: each change to an account has the same body"},
+		New:     withScreen(HMAC{Header: "X-Dropbox-Signature", Identify: identifyDropbox}, answerDropboxChallenge),
+		Doc:     Doc{Secret: "the app secret", Key: "nothing: each change to an account has the same body"},
 		Sample: Sample{
 			ID: "dbid:AASAMPLE100000000001", Type: "list_folder",
 			Body: `{"list_folder": {"accounts": ["<id>"]}, "delta": {"users": [12345678]}}`,
@@ -22,17 +16,15 @@ func init() {
 	})
 }
 
-type dropbox struct{ *HMACVerifier }
-
-func (d dropbox) Verify(ctx context.Context, r *Request) (Verdict, error) {
+func answerDropboxChallenge(r *Request) (*Reply, error) {
 	if r.Method != http.MethodGet {
-		return d.HMACVerifier.Verify(ctx, r)
+		return nil, nil
 	}
 	challenge := r.URL.Query().Get("challenge")
 	if challenge == "" {
-		return Verdict{}, Refuse(NoSignature, "the request is a GET, but has no challenge from Dropbox")
+		return nil, Refuse(NoSignature, "the request is a GET, but has no challenge from Dropbox")
 	}
-	return Verdict{Action: Answer, Reply: TextReply(challenge)}, nil
+	return TextReply(challenge), nil
 }
 
 func identifyDropbox(r *Request) (v Verdict, _ error) {

@@ -5,147 +5,11 @@ import (
 	"encoding/hex"
 	"hash"
 	"iter"
-	"net/http"
-	"slices"
 	"strings"
 	"time"
-	"unsafe"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
-
-// JSON is a view of a body, or of a value in it. Nothing is decoded or copied
-// until it is asked for, and nesting costs no stack. Paths are gjson's. What is
-// absent, or is not JSON, reads as empty.
-type JSON struct{ value gjson.Result }
-
-// ParseJSON returns a view of a body, which must not change while it is in use.
-func ParseJSON(body []byte) JSON {
-	value := gjson.Parse(unsafe.String(unsafe.SliceData(body), len(body)))
-	if value.Type != gjson.JSON {
-		return JSON{}
-	}
-	return JSON{value}
-}
-
-// At returns the value at a path.
-func (j JSON) At(path string) JSON {
-	if !j.isContainer() {
-		return JSON{}
-	}
-	return JSON{j.value.Get(path)}
-}
-
-// Exists reports whether there is a value, other than null.
-func (j JSON) Exists() bool { return j.value.Type != gjson.Null }
-
-func (j JSON) isContainer() bool { return j.value.Type == gjson.JSON }
-
-// Raw returns the value's own text. It aliases the body: never keep it.
-func (j JSON) Raw() string { return j.value.Raw }
-
-// String returns a copy of a string, number or boolean. A number keeps its digits.
-func (j JSON) String() string { return strings.Clone(j.view()) }
-
-func (j JSON) view() string {
-	switch j.value.Type {
-	case gjson.String:
-		return j.value.Str
-	case gjson.Number, gjson.True, gjson.False:
-		return j.value.Raw
-	default:
-		return ""
-	}
-}
-
-// Text returns the [JSON.String] of the first path that has one.
-func (j JSON) Text(paths ...string) string {
-	for _, path := range paths {
-		if text := j.At(path).String(); text != "" {
-			return text
-		}
-	}
-	return ""
-}
-
-// Time returns the first of the paths that [ParseTime] can read.
-func (j JSON) Time(paths ...string) time.Time {
-	for _, path := range paths {
-		if t := ParseTime(j.At(path).view()); !t.IsZero() {
-			return t
-		}
-	}
-	return time.Time{}
-}
-
-// Members yields an object's members in one pass, which is cheaper than many
-// paths. A name aliases the body: clone it to keep it.
-func (j JSON) Members() iter.Seq2[string, JSON] {
-	return func(yield func(string, JSON) bool) {
-		if j.value.IsObject() {
-			j.value.ForEach(func(name, value gjson.Result) bool { return yield(name.Str, JSON{value}) })
-		}
-	}
-}
-
-// Unambiguous reports whether no two members of an object share a name, in any
-// letter case. Parsers differ on which of two they take, so a signature over
-// parts of a body is worth nothing without this.
-func (j JSON) Unambiguous() bool {
-	const maxMembers = 1024
-	seen := map[string]bool{}
-	for name := range j.Members() {
-		name = strings.ToLower(strings.ToUpper(name))
-		if seen[name] || len(seen) == maxMembers {
-			return false
-		}
-		seen[name] = true
-	}
-	return true
-}
-
-// Items yields an array's items.
-func (j JSON) Items() iter.Seq[JSON] {
-	return func(yield func(JSON) bool) {
-		if j.value.IsArray() {
-			j.value.ForEach(func(_, value gjson.Result) bool { return yield(JSON{value}) })
-		}
-	}
-}
-
-// Splice returns a copy of the body with other JSON text in this value's place.
-// The value must exist, and have been reached by plain paths from that body.
-func (j JSON) Splice(body []byte, replacement []byte) []byte {
-	start, end := j.span(body)
-	return slices.Concat(body[:start], replacement, body[end:])
-}
-
-// span returns where the value lies in the body, on the terms of [JSON.Splice].
-func (j JSON) span(body []byte) (start, end int) {
-	start = int(uintptr(unsafe.Pointer(unsafe.StringData(j.value.Raw))) - uintptr(unsafe.Pointer(unsafe.SliceData(body))))
-	return start, start + len(j.value.Raw)
-}
-
-// SignedKey is the key of an event whose id the signature covers. With no id,
-// it is the body's hash.
-func SignedKey(id string, body []byte) event.Key {
-	if id == "" {
-		return BodyKey("", body)
-	}
-	return event.Key{EventID: id}
-}
-
-// BodyKey is the key of an event whose id is unsigned or empty: the id, joined
-// with a hash of the body and of whatever else tells events apart.
-func BodyKey(id string, body []byte, scope ...string) event.Key {
-	digest := sha256.Sum256(body)
-	if len(scope) > 0 {
-		digest = event.Digest(append([]string{string(digest[:])}, scope...)...)
-	}
-	return event.Key{EventID: id, Variant: hex.EncodeToString(digest[:16])}
-}
 
 // Batch returns the facts of a request that holds many events, and stays one
 // event. A batch of one has that one's facts. A longer one is a copy only of a
@@ -230,15 +94,6 @@ func VersionAt(t time.Time) int64 {
 	return t.UnixMicro()
 }
 
-// IsForm reports whether the request says that its body is a URL-encoded form.
-func IsForm(r *Request) bool {
-	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
-	return strings.EqualFold(strings.TrimSpace(mediaType), FormType)
-}
-
-// FormType is the content type of a URL-encoded form.
-const FormType = "application/x-www-form-urlencoded"
-
 // Paths identifies an event whose facts all lie in its signed JSON body. Each
 // field lists paths, of which the first that has a value is used.
 type Paths struct {
@@ -267,11 +122,4 @@ func (p Paths) Facts(j JSON) event.Facts {
 		facts.Version = VersionAt(facts.OccurredAt)
 	}
 	return facts
-}
-
-// TextReply returns a 200 with a body that no browser will take for a page.
-func TextReply(text string) *Reply {
-	return &Reply{Status: http.StatusOK, Body: []byte(text), Header: http.Header{
-		"Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"},
-	}}
 }

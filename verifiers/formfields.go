@@ -5,7 +5,17 @@ import (
 	"iter"
 	"mime"
 	"net/url"
+	"strings"
 )
+
+// IsForm reports whether the request says that its body is a URL-encoded form.
+func IsForm(r *Request) bool {
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), FormType)
+}
+
+// FormType is the content type of a URL-encoded form.
+const FormType = "application/x-www-form-urlencoded"
 
 // formField is a field of a form, and where its value lies in the body. The
 // standard parsers give no positions, and a field must be rewritten in place.

@@ -45,7 +45,7 @@ func identifyGitHub(r *Request) (v Verdict, _ error) {
 	kind := r.Header.Get("X-Github-Event")
 	var action, repository, number, ref string
 	var subject, snapshot JSON
-	for name, value := range ParseJSON(formPayload(r)).Members() {
+	for name, value := range ParseJSON(gitHubPayload(r)).Members() {
 		switch name {
 		case "action":
 			action = value.String()
@@ -76,9 +76,9 @@ func identifyGitHub(r *Request) (v Verdict, _ error) {
 	return v, nil
 }
 
-// formPayload returns the JSON of a hook that may send it as the form field
+// gitHubPayload returns the JSON of a hook that may send it as the form field
 // "payload". The content type is unsigned, so the body decides.
-func formPayload(r *Request) []byte {
+func gitHubPayload(r *Request) []byte {
 	escaped, isForm := bytes.CutPrefix(r.Body, []byte("payload="))
 	if !isForm {
 		return r.Body

@@ -13,7 +13,7 @@ func init() {
 			Token{Header: "X-Gitlab-Token", Identify: func(r *Request) (Verdict, error) {
 				return identifyGitLab(r, r.Header.Get("Webhook-Id")), nil
 			}},
-			standardScheme("Webhook-", gitLabKeys, identifyGitLab),
+			standardScheme(standardFamily, gitLabKeys, identifyGitLab),
 		),
 		NeverSkipped: []string{"merge_request.*approval"},
 		Doc: Doc{

@@ -18,10 +18,7 @@ func init() {
 		Name:    "hubspot",
 		Methods: []string{http.MethodPost, http.MethodGet},
 		Headers: []string{hubSpotScheme.Header, hubSpotLegacyHeader},
-		New: func(c Config) (Verifier, error) {
-			v, err := hubSpotScheme.Build(c)
-			return hubSpot{v, c.Secrets}, err
-		},
+		New:     extend(hubSpotScheme, func(v *HMACVerifier, c Config) Verifier { return hubSpot{v, c.Secrets} }),
 		Doc: Doc{
 			Secret: "the app's client secret",
 			Key:    "every event of the batch, less its `attemptNumber`; a workflow's webhook has none",

@@ -1,7 +1,6 @@
 package verifiers
 
 import (
-	"context"
 	"crypto/sha1"
 	"net/http"
 )
@@ -11,11 +10,8 @@ func init() {
 		Name:    "intercom",
 		Methods: []string{http.MethodPost, http.MethodHead},
 		Headers: []string{"X-Hub-Signature"},
-		New: func(c Config) (Verifier, error) {
-			v, err := HMAC{Header: "X-Hub-Signature", Prefix: "sha1=", Hash: sha1.New, Identify: identifyIntercom}.Build(c)
-			return intercom{v}, err
-		},
-		Doc: Doc{Secret: "the app's client secret", Key: "`id`"},
+		New:     withScreen(HMAC{Header: "X-Hub-Signature", Prefix: "sha1=", Hash: sha1.New, Identify: identifyIntercom}, answerIntercomProbe),
+		Doc:     Doc{Secret: "the app's client secret", Key: "`id`"},
 		Sample: Sample{
 			ID: "notif_ccd8a4d0-f965-11e3-a367-100000000001", Type: "contact.user.updated",
 			Body: `{"type":"notification_event","app_id":"a86dr8yl","id":"<id>","topic":"<type>","delivery_attempts":1,"created_at":<unix>,` +
@@ -24,20 +20,18 @@ func init() {
 	})
 }
 
-type intercom struct{ *HMACVerifier }
-
-func (i intercom) Verify(ctx context.Context, r *Request) (Verdict, error) {
-	// Intercom tries a new URL with an unsigned HEAD.
-	if r.Method == http.MethodHead {
-		return Verdict{Action: Answer, Reply: TextReply("")}, nil
+// answerIntercomProbe answers the unsigned HEAD with which Intercom tries a new URL.
+func answerIntercomProbe(r *Request) (*Reply, error) {
+	if r.Method != http.MethodHead {
+		return nil, nil
 	}
-	return i.HMACVerifier.Verify(ctx, r)
+	return TextReply(""), nil
 }
 
 func identifyIntercom(r *Request) (v Verdict, _ error) {
 	body := ParseJSON(r.Body)
 	if v.Type = body.Text("topic"); v.Type == "ping" {
-		return Verdict{Action: Answer, Reply: TextReply("")}, nil
+		return answerWith(TextReply("")), nil
 	}
 	v.Key, v.Tenant, v.OccurredAt = SignedKey(body.Text("id"), r.Body), body.Text("app_id"), body.Time("created_at")
 	kind := body.Text("data.item.type")

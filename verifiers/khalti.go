@@ -42,10 +42,7 @@ func newKhalti(c Config) (Verifier, error) {
 	k := &khalti{api: newProviderAPI(c)}
 	for _, key := range c.Secrets {
 		// Khalti's docs show the key with the header's scheme before it.
-		if scheme, rest, ok := strings.Cut(key, " "); ok && strings.EqualFold(scheme, "Key") {
-			key = strings.TrimSpace(rest)
-		}
-		k.keys = append(k.keys, key)
+		k.keys = append(k.keys, withoutScheme("Key", key))
 	}
 	return k, nil
 }

@@ -30,7 +30,7 @@ func identifyLINE(r *Request) (v Verdict, _ error) {
 	body := ParseJSON(r.Body)
 	events := body.At("events")
 	if events.Text("#") == "0" {
-		return Verdict{Action: Answer, Reply: TextReply("")}, nil
+		return answerWith(TextReply("")), nil
 	}
 	v.Facts = Batch(r.Body, events.Items(), linePaths.Facts)
 	v.Tenant = body.Text("destination")

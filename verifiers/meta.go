@@ -1,7 +1,6 @@
 package verifiers
 
 import (
-	"context"
 	"crypto/sha1"
 	"crypto/subtle"
 	"net/http"
@@ -18,10 +17,9 @@ func init() {
 		Methods: []string{http.MethodPost, http.MethodGet},
 		Headers: []string{"X-Hub-Signature-256", "X-Hub-Signature"},
 		Options: []Option{{Name: "verify_token", Usage: "TOKEN", Secret: true}},
-		New: func(c Config) (Verifier, error) {
-			v, err := metaScheme.Build(c)
-			return meta{v, c.Options["verify_token"]}, err
-		},
+		New: extend(metaScheme, func(v *HMACVerifier, c Config) Verifier {
+			return screened{v, metaVerifyTokens(c.Options["verify_token"]).answer}
+		}),
 		Doc: Doc{
 			Secret: "the app secret",
 			Key:    "every message, status or change of the batch",
@@ -43,28 +41,26 @@ var metaScheme = HMAC{
 	Identify: identifyMeta,
 }
 
-type meta struct {
-	*HMACVerifier
-	verifyTokens []string
-}
+// metaVerifyTokens are those that Meta's request to subscribe may bring.
+type metaVerifyTokens []string
 
-func (m meta) Verify(ctx context.Context, r *Request) (Verdict, error) {
+func (tokens metaVerifyTokens) answer(r *Request) (*Reply, error) {
 	if r.Method != http.MethodGet {
-		return m.HMACVerifier.Verify(ctx, r)
+		return nil, nil
 	}
 	// No refusal here is WrongSecret, which would have the URL and its token kept in quarantine.
 	query := r.URL.Query()
 	if query.Get("hub.mode") != "subscribe" {
-		return Verdict{}, Refuse(NoSignature, "the request is a GET, but not Meta's request to subscribe")
+		return nil, Refuse(NoSignature, "the request is a GET, but not Meta's request to subscribe")
 	}
 	given := event.Digest(query.Get("hub.verify_token"))
-	if !slices.ContainsFunc(m.verifyTokens, func(token string) bool {
+	if !slices.ContainsFunc(tokens, func(token string) bool {
 		known := event.Digest(token)
 		return subtle.ConstantTimeCompare(given[:], known[:]) == 1
 	}) {
-		return Verdict{}, Refuse(NoSignature, "the request to subscribe has no known token: set `verify_token` to the one in Meta's form")
+		return nil, Refuse(NoSignature, "the request to subscribe has no known token: set `verify_token` to the one in Meta's form")
 	}
-	return Verdict{Action: Answer, Reply: TextReply(query.Get("hub.challenge"))}, nil
+	return TextReply(query.Get("hub.challenge")), nil
 }
 
 func identifyMeta(r *Request) (v Verdict, _ error) {

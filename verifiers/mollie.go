@@ -9,7 +9,7 @@ func init() {
 	Register(Provider{
 		Name:    "mollie",
 		Headers: []string{"X-Mollie-Signature"},
-		New:     newMollie,
+		New:     withScreen(mollieScheme, refuseMollieClassic),
 		Doc:     Doc{Secret: "the webhook's signing secret", Key: "`id`"},
 		Sample: Sample{
 			ID: "event_100000000001", Type: "payment-link.paid",
@@ -31,25 +31,17 @@ func init() {
 
 var mollieClassicBody = regexp.MustCompile(`^id=([a-z]{1,16}_[0-9A-Za-z]{1,64})$`)
 
-type mollieVerifier struct{ *HMACVerifier }
-
-func newMollie(c Config) (Verifier, error) {
-	v, err := HMAC{
-		// The header repeats during a rotation, and a proxy may join its lines.
-		Header: "X-Mollie-Signature", Prefix: "sha256=", PrefixOptional: true, Separator: ",", SignOnce: true,
-		Identify: Paths{ID: []string{"id"}, Type: []string{"type"}, Entity: []string{"entityId"}, Time: []string{"createdAt"}}.Identify,
-	}.Build(c)
-	if err != nil {
-		return nil, err
-	}
-	return mollieVerifier{v}, nil
+var mollieScheme = HMAC{
+	// The header repeats during a rotation, and a proxy may join its lines.
+	Header: "X-Mollie-Signature", Prefix: "sha256=", PrefixOptional: true, Separator: ",", SignOnce: true,
+	Identify: Paths{ID: []string{"id"}, Type: []string{"type"}, Entity: []string{"entityId"}, Time: []string{"createdAt"}}.Identify,
 }
 
-func (v mollieVerifier) Verify(ctx context.Context, r *Request) (Verdict, error) {
-	if !v.Carries(r) && mollieClassicBody.Match(r.Body) {
-		return Verdict{}, Refuse(NoSignature, "this is a classic Mollie webhook, which is not signed: give it a route with the provider mollie_classic")
+func refuseMollieClassic(r *Request) (*Reply, error) {
+	if r.Header.Get(mollieScheme.Header) == "" && mollieClassicBody.Match(r.Body) {
+		return nil, Refuse(NoSignature, "this is a classic Mollie webhook, which is not signed: give it a route with the provider mollie_classic")
 	}
-	return v.HMACVerifier.Verify(ctx, r)
+	return nil, nil
 }
 
 func newMollieClassic(c Config) (Verifier, error) {

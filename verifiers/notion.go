@@ -74,7 +74,7 @@ func (n notion) Verify(ctx context.Context, r *Request) (Verdict, error) {
 	if !offered.Exists() {
 		return n.HMACVerifier.Verify(ctx, r)
 	}
-	received := Verdict{Action: Answer, Reply: TextReply("")}
+	received := answerWith(TextReply(""))
 	if _, err := n.Check(r); err == nil {
 		return received, nil
 	}

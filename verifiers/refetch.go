@@ -29,13 +29,9 @@ type refetcher struct {
 
 // withRefetch returns the [Provider.New] of a scheme that is also a [Refetcher].
 func withRefetch(scheme HMAC, origin string, refetch refetchFunc) func(Config) (Verifier, error) {
-	return func(c Config) (Verifier, error) {
-		v, err := scheme.Build(c)
-		if err != nil {
-			return nil, err
-		}
-		return refetcher{v, objectAPI{newProviderAPI(c), origin}, refetch}, nil
-	}
+	return extend(scheme, func(v *HMACVerifier, c Config) Verifier {
+		return refetcher{v, objectAPI{newProviderAPI(c), origin}, refetch}
+	})
 }
 
 func (r refetcher) Refetch(ctx context.Context, body []byte, apiKey string) ([]byte, error) {

@@ -112,13 +112,13 @@ type sampler interface {
 	sample() Sample
 }
 
-// ErrCannotSign means that only the provider holds the key that signs its requests.
-var ErrCannotSign = errors.New("only the provider itself can sign its requests")
+// errCannotSign means that only the provider holds the key that signs its requests.
+var errCannotSign = errors.New("only the provider itself can sign its requests")
 
 // SignedSample returns a request as the provider would send it now.
 func (p *Provider) SignedSample(c Config, e SampleEvent) (*Request, error) {
 	if p.Doc.Signing == SignedByProvider {
-		return nil, fmt.Errorf("%s: %w", p.Name, ErrCannotSign)
+		return nil, fmt.Errorf("%s: %w", p.Name, errCannotSign)
 	}
 	v, err := p.New(c)
 	if err != nil {
@@ -131,7 +131,7 @@ func (p *Provider) SignedSample(c Config, e SampleEvent) (*Request, error) {
 	}
 	signer, ok := v.(Signer)
 	if !ok {
-		return nil, fmt.Errorf("%s: %w", p.Name, ErrCannotSign)
+		return nil, fmt.Errorf("%s: %w", p.Name, errCannotSign)
 	}
 	r := p.sampleFor(v).Request(e)
 	return r, signer.Sign(r, 0)

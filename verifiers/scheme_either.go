@@ -11,7 +11,7 @@ type Scheme interface {
 	New(Config) (Verifier, error)
 }
 
-// carrier is what a [Scheme] builds.
+// carrier is what a [Scheme] builds: it can tell whether a request is signed its way.
 type carrier interface {
 	Verifier
 	Signer

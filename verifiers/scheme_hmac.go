@@ -75,6 +75,17 @@ func (s HMAC) New(c Config) (Verifier, error) {
 	return v, nil
 }
 
+// extend returns the [Provider.New] of a provider that embeds its scheme's verifier.
+func extend(scheme HMAC, embed func(*HMACVerifier, Config) Verifier) func(Config) (Verifier, error) {
+	return func(c Config) (Verifier, error) {
+		v, err := scheme.Build(c)
+		if err != nil {
+			return nil, err
+		}
+		return embed(v, c), nil
+	}
+}
+
 // Build is [HMAC.New] for a provider that embeds the result.
 func (s HMAC) Build(c Config) (*HMACVerifier, error) {
 	s.Header = http.CanonicalHeaderKey(s.Header)

@@ -66,7 +66,7 @@ func (s Token) Build(c Config) (*TokenVerifier, error) {
 		if secret == redacted || strings.ContainsAny(secret, "\r\n\x00") {
 			return nil, errors.New("the secret cannot travel in a request: choose one line of random text")
 		}
-		credential := v.withoutScheme(secret)
+		credential := withoutScheme(s.Scheme, secret)
 		if strings.EqualFold(s.Scheme, basicScheme) && credential == secret {
 			credential = base64.StdEncoding.EncodeToString([]byte(secret))
 		}
@@ -75,8 +75,9 @@ func (s Token) Build(c Config) (*TokenVerifier, error) {
 	return v, nil
 }
 
-func (v *TokenVerifier) withoutScheme(value string) string {
-	if word, rest, ok := strings.Cut(value, " "); ok && strings.EqualFold(word, v.scheme.Scheme) {
+// withoutScheme takes a word such as "Bearer" off the front of a credential.
+func withoutScheme(scheme, value string) string {
+	if word, rest, ok := strings.Cut(value, " "); ok && strings.EqualFold(word, scheme) {
 		return strings.TrimSpace(rest)
 	}
 	return value
@@ -86,7 +87,7 @@ func (v *TokenVerifier) credential(r *Request) string {
 	if v.scheme.Header == "" {
 		return r.URL.Query().Get(v.scheme.Query)
 	}
-	return v.withoutScheme(r.Header.Get(v.scheme.Header))
+	return withoutScheme(v.scheme.Scheme, r.Header.Get(v.scheme.Header))
 }
 
 // Carries reports whether the request has a credential, or had one redacted.

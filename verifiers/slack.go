@@ -2,7 +2,6 @@ package verifiers
 
 import (
 	"cmp"
-	"context"
 	"net/url"
 	"time"
 )
@@ -11,10 +10,7 @@ func init() {
 	Register(Provider{
 		Name:    "slack",
 		Headers: []string{slackScheme.Header},
-		New: func(c Config) (Verifier, error) {
-			v, err := slackScheme.Build(c)
-			return slack{v}, err
-		},
+		New:     withScreen(slackScheme, answerSlackProbe),
 		Doc: Doc{
 			Secret: "the app's signing secret",
 			Key:    "`event_id`, app and workspace",
@@ -39,24 +35,17 @@ var slackScheme = HMAC{
 	Identify:  identifySlack,
 }
 
-type slack struct{ *HMACVerifier }
-
-func (s slack) Verify(ctx context.Context, r *Request) (Verdict, error) {
-	if isSlackProbe(r.Body) {
-		return Verdict{Action: Answer, Reply: TextReply("")}, nil
-	}
-	return s.HMACVerifier.Verify(ctx, r)
-}
-
-// isSlackProbe recognises the check of a command's certificate, which may be unsigned.
-func isSlackProbe(body []byte) bool {
+// answerSlackProbe answers the check of a command's certificate, which may be unsigned.
+func answerSlackProbe(r *Request) (*Reply, error) {
 	const longest = 256
-	if len(body) > longest {
-		return false
+	if len(r.Body) > longest {
+		return nil, nil
 	}
-	form, err := url.ParseQuery(string(body))
-	form.Del("token")
-	return err == nil && len(form) == 1 && form.Get("ssl_check") == "1"
+	form, err := url.ParseQuery(string(r.Body))
+	if form.Del("token"); err == nil && len(form) == 1 && form.Get("ssl_check") == "1" {
+		return TextReply(""), nil
+	}
+	return nil, nil
 }
 
 // identifySlack goes by the body, since the content type is unsigned.
@@ -68,7 +57,7 @@ func identifySlack(r *Request) (v Verdict, _ error) {
 		return v, nil
 	}
 	if body.Text("type") == "url_verification" {
-		return Verdict{Action: Answer, Reply: TextReply(body.Text("challenge"))}, nil
+		return answerWith(TextReply(body.Text("challenge"))), nil
 	}
 	inner := body.At("event")
 	v.Tenant = body.Text("team_id")

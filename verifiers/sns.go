@@ -134,7 +134,7 @@ func (s *sns) Verify(ctx context.Context, r *Request) (Verdict, error) {
 	if err != nil {
 		return Verdict{}, err
 	}
-	topic, answered := m["TopicArn"], Verdict{Action: Answer, Reply: TextReply("")}
+	topic, answered := m["TopicArn"], answerWith(TextReply(""))
 	switch m["Type"] {
 	case "SubscriptionConfirmation":
 		return answered, s.confirm(ctx, m["SubscribeURL"])

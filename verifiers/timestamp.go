@@ -35,7 +35,7 @@ type Timestamp struct {
 	// Header holds the time. Or else Prefix marks its entry in the signature
 	// header, as "t=" does.
 	Header, Prefix string
-	// Format is for signing. Any format is read.
+	// Format is for signing. Any format is read, unless [HMAC.Boundaries] refuses it.
 	Format TimeFormat
 	// Tolerance is the provider's default; zero accepts any age.
 	Tolerance time.Duration

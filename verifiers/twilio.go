@@ -20,10 +20,7 @@ func init() {
 		Name:    "twilio",
 		Methods: []string{http.MethodPost, http.MethodGet},
 		Headers: []string{twilioScheme.Header},
-		New: func(c Config) (Verifier, error) {
-			v, err := twilioScheme.Build(c)
-			return twilio{v}, err
-		},
+		New:     extend(twilioScheme, func(v *HMACVerifier, _ Config) Verifier { return twilio{v} }),
 		Doc: Doc{
 			Secret: "the account's auth token",
 			Key:    "the SID and every parameter",

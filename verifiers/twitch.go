@@ -36,7 +36,7 @@ func init() {
 func identifyTwitch(r *Request) (v Verdict, _ error) {
 	body := ParseJSON(r.Body)
 	if challenge := body.At("challenge"); challenge.Exists() {
-		return Verdict{Action: Answer, Reply: TextReply(challenge.String())}, nil
+		return answerWith(TextReply(challenge.String())), nil
 	}
 	v.Key = SignedKey(r.Header.Get(twitchFamily+"Id"), r.Body)
 	v.Type, v.Tenant = body.Text("subscription.type"), body.Text("subscription.condition.broadcaster_user_id")

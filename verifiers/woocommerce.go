@@ -1,7 +1,6 @@
 package verifiers
 
 import (
-	"context"
 	"net/http"
 	"regexp"
 	"strings"
@@ -11,7 +10,7 @@ func init() {
 	Register(Provider{
 		Name:    "woocommerce",
 		Headers: []string{"X-WC-Webhook-Signature"},
-		New:     newWooCommerce,
+		New:     withScreen(wooCommerceScheme, answerWooCommercePing),
 		Doc: Doc{
 			Secret: "the webhook's secret", Key: "shop, topic and the body",
 			Note: "WooCommerce never retries, so what it sends while Caddy is down is lost.",
@@ -32,27 +31,19 @@ var wooCommerceEntities = strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;",
 
 var wooCommercePing = regexp.MustCompile(`^webhook_id=[0-9]{1,20}$`)
 
-type wooCommerceVerifier struct{ *HMACVerifier }
-
-func newWooCommerce(c Config) (Verifier, error) {
-	v, err := HMAC{
-		Header: "X-WC-Webhook-Signature", Encoding: Base64, Identify: identifyWooCommerce,
-		Keys: func(secret string) ([][]byte, error) {
-			return [][]byte{[]byte(wooCommerceEntities.Replace(secret))}, nil
-		},
-	}.Build(c)
-	if err != nil {
-		return nil, err
-	}
-	return wooCommerceVerifier{v}, nil
+var wooCommerceScheme = HMAC{
+	Header: "X-WC-Webhook-Signature", Encoding: Base64, Identify: identifyWooCommerce,
+	Keys: func(secret string) ([][]byte, error) {
+		return [][]byte{[]byte(wooCommerceEntities.Replace(secret))}, nil
+	},
 }
 
-// Verify answers the unsigned ping, without which the webhook cannot be saved.
-func (v wooCommerceVerifier) Verify(ctx context.Context, r *Request) (Verdict, error) {
-	if wooCommercePing.Match(r.Body) {
-		return Verdict{Action: Answer, Reply: &Reply{Status: http.StatusOK}}, nil
+// answerWooCommercePing answers the unsigned ping, without which the webhook cannot be saved.
+func answerWooCommercePing(r *Request) (*Reply, error) {
+	if !wooCommercePing.Match(r.Body) {
+		return nil, nil
 	}
-	return v.HMACVerifier.Verify(ctx, r)
+	return &Reply{Status: http.StatusOK}, nil
 }
 
 func identifyWooCommerce(r *Request) (v Verdict, _ error) {

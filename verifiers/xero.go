@@ -29,7 +29,7 @@ func identifyXero(r *Request) (Verdict, error) {
 	events := body.At("events")
 	// Its "intent to receive" check is a batch with no events.
 	if events.Text("#") == "0" {
-		return Verdict{Action: Answer, Reply: empty}, nil
+		return answerWith(empty), nil
 	}
 	facts := Batch(r.Body, events.Items(), xeroFacts)
 	// Only its sequence tells apart two changes to a resource that have one time.

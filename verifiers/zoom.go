@@ -6,11 +6,8 @@ func init() {
 	Register(Provider{
 		Name:    "zoom",
 		Headers: []string{zoomScheme.Header},
-		New: func(c Config) (Verifier, error) {
-			v, err := zoomScheme.Build(c)
-			return zoom{v}, err
-		},
-		Doc: Doc{Secret: "the app's secret token", Key: "the body", SDK: "npm `@zoom/rivet`"},
+		New:     extend(zoomScheme, func(v *HMACVerifier, _ Config) Verifier { return zoom{v} }),
+		Doc:     Doc{Secret: "the app's secret token", Key: "the body", SDK: "npm `@zoom/rivet`"},
 		Sample: Sample{
 			ID: "4444AAAiAAAAAiAi100000000001", Type: "meeting.started",
 			Body: `{"event":"<type>","event_ts":<millis>,"payload":{"account_id":"sampleAccount","object":{"id":"1234567890","uuid":"<id>","topic":"Sample"}}}`,
@@ -39,5 +36,5 @@ func (z zoom) Verify(ctx context.Context, r *Request) (Verdict, error) {
 	}
 	plain := ParseJSON(r.Body).Text("payload.plainToken")
 	encrypted := Hex.Encode(z.Keyring.Sum(Message{[]byte(plain)}, v.SecretID))
-	return Verdict{Action: Answer, Reply: jsonReply(`{"plainToken":"` + escapeJSON(plain) + `","encryptedToken":"` + encrypted + `"}`)}, nil
+	return answerWith(jsonReply(`{"plainToken":"` + escapeJSON(plain) + `","encryptedToken":"` + encrypted + `"}`)), nil
 }
