@@ -145,7 +145,8 @@ func (a *App) register(ctx caddy.Context, h *Handler) (*inbox.Inbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if window := a.config.Limits.DedupeWindow; settings.Verify.Tolerance > window {
+	settings.Verify.DedupeWindow = a.config.Limits.DedupeWindow
+	if window := settings.Verify.DedupeWindow; settings.Verify.Tolerance > window {
 		return nil, fmt.Errorf("tolerance is longer than dedupe_window (%s), so an old request could be sent again as new: shorten one or lengthen the other", window)
 	}
 	if len(h.ToRoutes) > 0 {

@@ -47,7 +47,7 @@ type mailgun struct {
 
 func newMailgun(c Config) (Verifier, error) {
 	keyring, err := NewKeyring(nil, c.Secrets, nil)
-	return mailgun{keyring, Timestamp{Tolerance: cmp.Or(c.Tolerance, mailgunTolerance)}}, err
+	return mailgun{keyring, Timestamp{Tolerance: c.toleranceWithNonce(mailgunTolerance)}}, err
 }
 
 // mailgunSeal is the part of a body that signs it: an event's "signature", or

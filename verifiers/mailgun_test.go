@@ -143,3 +143,18 @@ func FuzzMailgunSeal(f *testing.F) {
 		}
 	})
 }
+
+func TestSignatureThatOnlyANonceBindsExpiresWithTheNonce(t *testing.T) {
+	s := subjectNamed(t, "mailgun")
+	timestamp := UnixSeconds.Format(time.Now().Add(-2 * time.Hour))
+	r, _ := formRequests(t, "token", "old", "timestamp", timestamp, "signature", hexHMAC(s.Secrets[0], timestamp+"old"))
+	for window, expired := range map[time.Duration]bool{time.Hour: true, 3 * time.Hour: false} {
+		v, err := s.New(Config{Secrets: s.Secrets[:], DedupeWindow: window})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := v.Verify(t.Context(), r); (err != nil) != expired || (expired && AsRefusal(err).Cause != Expired) {
+			t.Errorf("two hours old, with a window of %s: got %v", window, err)
+		}
+	}
+}

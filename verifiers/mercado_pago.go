@@ -28,6 +28,7 @@ func init() {
 type mercadoPagoVerifier struct{ asSent, lowerCase *HMACVerifier }
 
 func newMercadoPago(c Config) (_ Verifier, err error) {
+	c.Tolerance = c.toleranceWithNonce(nonceLifetime)
 	var v mercadoPagoVerifier
 	if v.asSent, err = mercadoPagoScheme(strings.TrimSpace).Build(c); err != nil {
 		return nil, err
@@ -41,7 +42,7 @@ func newMercadoPago(c Config) (_ Verifier, err error) {
 func mercadoPagoScheme(spell func(id string) string) HMAC {
 	return HMAC{
 		Header: "X-Signature", Prefix: "v1=", Separator: ",", SignOnce: true,
-		Timestamp: Timestamp{Prefix: "ts=", Tolerance: nonceLifetime},
+		Timestamp: Timestamp{Prefix: "ts="},
 		Messages: func(r *Request, timestamp string) []Message {
 			var manifest Message
 			for _, pair := range [][2]string{

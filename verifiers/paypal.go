@@ -61,7 +61,7 @@ func newPayPal(c Config) (Verifier, error) {
 	if len(c.Secrets) == 0 {
 		return nil, errNoSecret
 	}
-	p := &paypal{webhookIDs: c.Secrets, timestamp: Timestamp{Tolerance: cmp.Or(c.Tolerance, nonceLifetime)}}
+	p := &paypal{webhookIDs: c.Secrets, timestamp: Timestamp{Tolerance: c.toleranceWithNonce(nonceLifetime)}}
 	for _, text := range c.Options[paypalCAOption] {
 		authorities, err := parseCertificates([]byte(text))
 		if err != nil {

@@ -99,6 +99,8 @@ type Config struct {
 	// Tolerance is the age at which a signed time is refused; zero is the
 	// provider's default.
 	Tolerance time.Duration
+	// DedupeWindow is how long nonces are remembered, or zero if that is unknown.
+	DedupeWindow time.Duration
 	// APIURL replaces the provider's API.
 	APIURL string
 	// Options holds the arguments of each [Option] given; a repeat adds to them.
@@ -113,6 +115,12 @@ func (c Config) Option(name string) string {
 		return args[len(args)-1]
 	}
 	return ""
+}
+
+// toleranceWithNonce is the tolerance of a signature that only its nonce binds to
+// a body, and that must therefore expire before the nonce is forgotten.
+func (c Config) toleranceWithNonce(usual time.Duration) time.Duration {
+	return cmp.Or(c.Tolerance, min(usual, cmp.Or(c.DedupeWindow, usual)))
 }
 
 var providers = map[string]*Provider{}
