@@ -91,7 +91,7 @@ func (s *Store) Import(_ context.Context, events []*event.Event) (int, error) {
 }
 
 func (t *txn) insert(e *event.Event, size int) error {
-	if err := t.makeRoom(uint64(size), e.State); err != nil {
+	if err := t.makeRoom(uint64(size)); err != nil {
 		return err
 	}
 	t.position.LastSeq++

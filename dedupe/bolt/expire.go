@@ -81,7 +81,7 @@ func (s *Store) sweep(ctx context.Context, shelf table, inbox string, now time.T
 
 // makeRoom enforces the size limit on a new event, by dropping the requests of
 // the oldest finished ones.
-func (t *txn) makeRoom(size uint64, state event.State) error {
+func (t *txn) makeRoom(size uint64) error {
 	limit := uint64(t.store.limits.Load().MaxSize)
 	if limit == 0 {
 		return nil
@@ -91,9 +91,7 @@ func (t *txn) makeRoom(size uint64, state event.State) error {
 		for _, shelf := range l.shelves {
 			live += shelf.bytes
 		}
-		if state != event.Quarantined && state != event.Claim {
-			droppable += l.shelves[deliveredShelf].bytes + l.shelves[skippedShelf].bytes
-		}
+		droppable += l.shelves[deliveredShelf].bytes + l.shelves[skippedShelf].bytes
 	})
 	if live-droppable+size > limit {
 		return dedupe.ErrFull

@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
 
 const unknownSize = -1
@@ -30,8 +29,6 @@ func (p *plan) admit(w *write) bool {
 	case !w.readsFirst():
 		// It may yet be a copy.
 		p.place(w, nil)
-	case w.event.State == event.Quarantined || w.event.State == event.Claim:
-		p.writer.finish(w, dedupe.ErrFull)
 	default:
 		p.homeless = append(p.homeless, w)
 	}

@@ -159,12 +159,11 @@ func fullStoreDropsOldestRequests(f *fixture) {
 	for i := range 8 {
 		finished = append(finished, f.accept(fmt.Sprint("skipped_", i), tenthOfLimit, inState(event.Skipped, start.Add(time.Duration(i)*time.Hour))))
 	}
-	for _, state := range []event.State{event.Quarantined, event.Claim} {
-		f.refuses(NewEvent("", tenthOfLimit, inState(state, start)), dedupe.ErrFull)
-	}
 	f.has(finished[0])
 	for i, oldest := range finished {
-		f.accept(fmt.Sprint("evt_", i), tenthOfLimit)
+		// A store that keeps bodies up to its limit is always full, and must still take these.
+		state := []event.State{event.Pending, event.Quarantined, event.Claim}[i%3]
+		f.accept(fmt.Sprint("evt_", i), tenthOfLimit, inState(state, start))
 		oldest.DropRequest()
 		f.has(oldest)
 		if i == 0 {
