@@ -22,6 +22,8 @@ var (
 	ErrNonceReused = errors.New("the signature has already been used with another body")
 	// ErrNotFound is returned by [Lease.Load] when the event is gone.
 	ErrNotFound = errors.New("no such event")
+	// ErrUnreadable is listed in place of one damaged event.
+	ErrUnreadable = errors.New("an event cannot be read")
 	// ErrLeaseLost is returned once another node may own the inbox.
 	ErrLeaseLost = errors.New("this node no longer owns the inbox")
 	// ErrHandOver asks the owner to finish its attempts and release the lease.
@@ -42,8 +44,9 @@ type Store interface {
 	Import(ctx context.Context, events []*event.Event) (int, error)
 
 	// List streams the events that match, in the order of Seq. It holds no
-	// transaction while the caller runs, and ends after the first error. An
-	// event that changes meanwhile is seen once, in one state or the other.
+	// transaction while the caller runs. An error ends it, unless that is
+	// [ErrUnreadable]. An event that changes meanwhile is seen once, in one state
+	// or the other.
 	List(ctx context.Context, q Query) iter.Seq2[*event.Event, error]
 
 	// Update passes each of the inbox's events, without its request, to change,
@@ -133,7 +136,6 @@ type Limits struct {
 	DedupeWindow time.Duration
 	// MaxSize bounds [Stats.LiveBytes]. At the limit the oldest finished events
 	// lose their requests, and then new events get [ErrFull]; copies never do.
-	// Nothing is dropped to make room for a quarantined request or a claim.
 	MaxSize int64
 }
 

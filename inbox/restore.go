@@ -2,6 +2,8 @@ package inbox
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 
 	"go.uber.org/zap"
@@ -16,23 +18,35 @@ import (
 const importBytes = 2 << 20
 
 // Backup writes everything that was stored when it began. Intake and delivery go on.
+// Damaged events are left out, so that the rest can be saved: the backup is then
+// whole, and the error says how many it lacks.
 func (e *Engine) Backup(ctx context.Context, w io.Writer) error {
 	// Without an end, a busy inbox would be followed for ever.
 	var newest uint64
 	for ev, err := range e.store.List(ctx, dedupe.Query{NewestFirst: true}) {
-		if err != nil {
+		if err == nil {
+			newest = ev.Seq
+			break
+		}
+		if !errors.Is(err, dedupe.ErrUnreadable) {
 			return err
 		}
-		newest = ev.Seq
-		break
 	}
-	return backup.Write(w, func(yield func(*event.Event, error) bool) {
+	damaged := 0
+	err := backup.Write(w, func(yield func(*event.Event, error) bool) {
 		for ev, err := range e.store.List(ctx, dedupe.Query{WithRequest: true}) {
-			if (err == nil && ev.Seq > newest) || !yield(ev, err) {
+			if errors.Is(err, dedupe.ErrUnreadable) {
+				damaged++
+				e.logger().Error("a damaged event is left out of the backup", zap.Error(err))
+			} else if (err == nil && ev.Seq > newest) || !yield(ev, err) {
 				return
 			}
 		}
 	})
+	if err == nil && damaged > 0 {
+		err = fmt.Errorf("the backup lacks %s, which Caddy's log names: import it into a new store", Count(damaged, "damaged event"))
+	}
+	return err
 }
 
 // Imported counts the events of a backup.

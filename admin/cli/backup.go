@@ -27,6 +27,8 @@ type contents struct {
 	Events  int   `json:"events"`
 	Pending int   `json:"pending"`
 	Bytes   int64 `json:"bytes"`
+	// lacking says what a whole backup has had to leave out.
+	lacking error
 }
 
 func backupCommand() *cobra.Command {
@@ -47,13 +49,14 @@ A backup holds bodies and signatures: keep it as you keep your database's.`,
 			if err != nil {
 				return err
 			}
-			return report(c, got, "Wrote %s (%d pending) to %s, %s.", inbox.Count(got.Events, "event"), got.Pending, args[0], bytesText(got.Bytes))
+			err = report(c, got, "Wrote %s (%d pending) to %s, %s.", inbox.Count(got.Events, "event"), got.Pending, args[0], bytesText(got.Bytes))
+			return errors.Join(err, got.lacking)
 		}
 		if isTerminal(c.out) {
 			return errors.New("a backup is not text: name a file, or pipe it")
 		}
-		_, err := c.download(c.out)
-		return err
+		got, err := c.download(c.out)
+		return errors.Join(err, got.lacking)
 	})
 }
 
@@ -121,8 +124,12 @@ func (c *client) download(to io.Writer) (contents, error) {
 		resp.Body.Close()
 	}()
 	got, err := c.check(io.TeeReader(resp.Body, to), "backed up")
-	if errors.Is(err, backup.ErrInvalid) && resp.Trailer.Get(admin.BackupErrorTrailer) != "" {
-		err = errors.New(printable(resp.Trailer.Get(admin.BackupErrorTrailer)))
+	switch why := printable(resp.Trailer.Get(admin.BackupErrorTrailer)); {
+	case why == "":
+	case err == nil:
+		got.lacking = errors.New(why)
+	case errors.Is(err, backup.ErrInvalid):
+		err = errors.New(why)
 	}
 	if err != nil {
 		return got, fmt.Errorf("the backup failed: %w", err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -23,29 +24,39 @@ const (
 // page is some of a listing's events.
 type page struct {
 	query  *dedupe.Query
-	events []*event.Event
+	events []listed
 	// last is the Seq of the last event looked at.
 	last           uint64
 	scanned, bytes int
+}
+
+type listed struct {
+	event *event.Event
+	err   error
 }
 
 func (p *page) full() bool {
 	return p.scanned >= pageScanned || len(p.events) >= pageEvents || p.bytes >= pageBytes
 }
 
-func (p *page) consider(r *reader, rec *record) error {
+// consider takes a record, or the error of reading it.
+func (p *page) consider(r *reader, seq uint64, rec *record, err error) {
 	p.scanned++
-	p.last = rec.Seq
-	if !p.query.Match(&rec.Event) {
-		return nil
+	p.last = seq
+	if err == nil && !p.query.Match(&rec.Event) {
+		return
 	}
-	e := new(rec.Event)
-	p.events = append(p.events, e)
-	if !p.query.WithRequest {
-		return nil
+	var e *event.Event
+	if err == nil {
+		if e = new(rec.Event); p.query.WithRequest {
+			p.bytes += int(rec.requestSize)
+			err = guarded(func() error { return r.loadRequest(e) })
+		}
 	}
-	p.bytes += int(rec.requestSize)
-	return r.loadRequest(e)
+	if err != nil {
+		e, err = nil, fmt.Errorf("%w: %w", dedupe.ErrUnreadable, err)
+	}
+	p.events = append(p.events, listed{e, err})
 }
 
 // List implements [dedupe.Store].
@@ -65,8 +76,8 @@ func (s *Store) List(ctx context.Context, q dedupe.Query) iter.Seq2[*event.Event
 				yield(nil, err)
 				return
 			}
-			for _, e := range p.events {
-				if !yield(e, nil) {
+			for _, next := range p.events {
+				if !yield(next.event, next.err) {
 					return
 				}
 			}
@@ -103,12 +114,7 @@ func (r *reader) scan(p *page) error {
 	var rec record
 	for len(merged) > 0 && !p.full() {
 		next := merged[0]
-		if err := next.read(&rec); err != nil {
-			return err
-		}
-		if err := p.consider(r, &rec); err != nil {
-			return err
-		}
+		p.consider(r, next.seq, &rec, next.read(&rec))
 		if next.advance(); next.seq == 0 {
 			heap.Pop(&merged)
 		} else {
@@ -127,12 +133,11 @@ func (r *reader) pick(p *page) error {
 	inboxes := r.inboxesOf(p.query)
 	for _, seq := range seqs {
 		for _, inbox := range inboxes {
-			rec, err := r.find(inbox, seq)
-			if rec != nil {
-				err = p.consider(r, rec)
+			if rec, err := r.find(inbox, seq); rec != nil || err != nil {
+				p.consider(r, seq, rec, err)
 			}
-			if err != nil || p.full() {
-				return err
+			if p.full() {
+				return nil
 			}
 		}
 	}

@@ -1,9 +1,11 @@
 package operating
 
 import (
+	"bytes"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -104,4 +106,27 @@ func TestTheDiskDied(t *testing.T) {
 		s.run("replay evt_1", 0)
 		s.appGot(3, 1)
 	})
+}
+
+func TestADamagedEventKeepsNoOtherOutOfABackup(t *testing.T) {
+	path := filepath.Join(harness.TempDir(t), "inbox.db")
+	old := newShop(t, harness.Config{Store: "bolt " + path})
+	old.app.Down()
+	for n := 1; n <= 3; n++ {
+		old.Accepted(nth(n))
+	}
+	old.Stop()
+	content, err := os.ReadFile(path)
+	harness.Check(t, err)
+	harness.Check(t, os.WriteFile(path, bytes.ReplaceAll(content, []byte(`"evt_2"`), []byte(`"evt_X"`)), 0o600))
+	old.Restart()
+
+	result := old.Inbox("backup", "inbox.backup")
+	if result.Code != 1 || !strings.Contains(result.Stdout, "Wrote 2 events") || !strings.Contains(result.Stderr, "lacks 1 damaged event") {
+		t.Fatalf("got %+v", result)
+	}
+	old.WaitLog("a damaged event is left out of the backup")
+	fresh := newShop(t, harness.Config{})
+	fresh.run("import "+filepath.Join(old.Dir, "inbox.backup"), 0)
+	fresh.appGot(0, 1, 3)
 }
