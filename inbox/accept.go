@@ -171,9 +171,9 @@ func (e *Engine) queue(c *call, ev *event.Event, reply *verifiers.Reply) Request
 	return outcome
 }
 
-// add stores an event, and logs the line that ties its ID to the provider's.
+// add stores an event, and logs what became of it.
 func (e *Engine) add(ctx context.Context, in *Inbox, ev *event.Event) (RequestOutcome, error) {
-	fields := []zap.Field{zap.Stringer("id", ev.ID), zap.String("event_id", ev.Key.EventID), zap.String("type", ev.Type)}
+	fields := about(ev)
 	skipped := ev.State == event.Skipped
 	added, err := e.store.Add(ctx, ev)
 	switch {

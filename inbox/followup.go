@@ -140,7 +140,7 @@ func (e *Engine) followClaim(ctx context.Context, in *Inbox, claim *event.Event,
 
 	attempt := event.Attempt{Number: claim.AttemptCount + 1, At: now, Duration: time.Since(began)}
 	age, reason := now.Sub(claim.ReceivedAt), ""
-	log := in.floodLog.With(zap.Stringer("id", claim.ID), zap.String("event_id", claim.Key.EventID), zap.String("type", claim.Type))
+	log := in.floodLog.With(about(claim)...)
 	var expired bool
 	switch {
 	case err == nil:

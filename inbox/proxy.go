@@ -19,7 +19,7 @@ func (e *Engine) proxy(c *call, ev *event.Event) RequestOutcome {
 	ctx, cancel := context.WithTimeout(c.ctx, c.in.Policy.Timeout)
 	defer cancel()
 
-	log := c.in.log.With(zap.Stringer("id", ev.ID), zap.String("event_id", ev.Key.EventID), zap.String("type", ev.Type))
+	log := c.in.log.With(about(ev)...)
 	resp, err := c.in.route.Send(ctx, ev, false)
 	if err != nil {
 		log.Error("a call that cannot be queued did not reach the app", zap.Error(err))

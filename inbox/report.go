@@ -69,28 +69,34 @@ func (e *Engine) countAttempt(in *Inbox, outcome AttemptOutcome, failure string)
 	e.journal.record(in.Name, func(a *activity, now time.Time) { a.attempt(now, outcome, failure) })
 }
 
+// about returns the fields by which an operator follows an event, and more.
+func about(ev *event.Event, more ...zap.Field) []zap.Field {
+	return append(append(make([]zap.Field, 0, 3+len(more)),
+		zap.String("id", ev.ID.String()), zap.String("event_id", ev.Key.EventID), zap.String("type", ev.Type)), more...)
+}
+
 // reportOutcome logs and counts what the forwarder has decided about an event.
 func (e *Engine) reportOutcome(in *Inbox, ev *event.Event, outcome *event.Outcome) {
-	id, attempt := zap.Stringer("id", ev.ID), outcome.Attempt
+	attempt := outcome.Attempt
 	if attempt == nil {
-		in.log.Info("skipped", id, zap.String("reason", outcome.Reason))
+		in.log.Info("skipped", about(ev, zap.String("reason", outcome.Reason))...)
 		return
 	}
-	number, duration := zap.Int("attempt", attempt.Number), zap.Duration("duration", attempt.Duration)
+	number, duration, failure := zap.Int("attempt", attempt.Number), zap.Duration("duration", attempt.Duration), zap.String("error", attempt.Error)
 	switch {
 	case outcome.State == event.Delivered:
 		e.countAttempt(in, Delivered, attempt.Error)
 		e.metrics.deliveryLag.WithLabelValues(in.Name).Observe(max(0, outcome.At.Sub(ev.PendingSince())).Seconds())
-		in.log.Info("delivered", id, number, duration, zap.Int("status", attempt.Status))
+		in.log.Info("delivered", about(ev, number, duration, zap.Int("status", attempt.Status))...)
 	case attempt.Outage:
 		e.countAttempt(in, Outage, attempt.Error)
-		in.log.Debug("attempt failed in an outage", id, number, duration, zap.String("error", attempt.Error))
+		in.log.Debug("attempt failed in an outage", about(ev, number, duration, failure)...)
 	case outcome.State == event.Dead:
 		e.countAttempt(in, Failed, attempt.Error)
-		in.log.Error("dead: the event waits for a replay or a resend", id, number, duration, zap.String("error", attempt.Error))
+		in.log.Error("dead: the event waits for a replay or a resend", about(ev, number, duration, failure)...)
 	default:
 		e.countAttempt(in, Failed, attempt.Error)
-		in.log.Warn("attempt failed", id, number, duration, zap.String("error", attempt.Error),
-			zap.Duration("retry_in", outcome.Due.Sub(outcome.At).Round(time.Millisecond)))
+		retryIn := zap.Duration("retry_in", outcome.Due.Sub(outcome.At).Round(time.Millisecond))
+		in.log.Warn("attempt failed", about(ev, number, duration, failure, retryIn)...)
 	}
 }

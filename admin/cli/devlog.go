@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -26,8 +27,6 @@ type devLog struct {
 type devLines struct {
 	mu  sync.Mutex
 	out io.Writer
-	// names has each event's type and provider's id, by our ID.
-	names sync.Map
 }
 
 // CaddyModule returns the Caddy module information.
@@ -61,7 +60,7 @@ func (l *devLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 		}
 		values[name] = fmt.Sprint(value)
 	}
-	if what, details := l.lines.describe(entry, values); what != "" {
+	if what, details := describeEntry(entry, values); what != "" {
 		l.lines.mu.Lock()
 		defer l.lines.mu.Unlock()
 		printHappening(l.lines.out, entry.Time, what, details...)
@@ -69,15 +68,8 @@ func (l *devLog) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	return nil
 }
 
-func (l *devLines) describe(entry zapcore.Entry, v map[string]string) (what string, details []string) {
-	name := strings.TrimSpace(v["type"] + "  " + v["event_id"])
-	if name != "" {
-		l.names.Store(v["id"], name)
-	} else if known, ok := l.names.Load(v["id"]); ok {
-		name = known.(string)
-	} else {
-		name = v["id"]
-	}
+func describeEntry(entry zapcore.Entry, v map[string]string) (what string, details []string) {
+	name := cmp.Or(strings.TrimSpace(v["type"]+"  "+v["event_id"]), v["id"])
 	switch entry.Message {
 	case "accepted", "duplicate":
 		return entry.Message, []string{name, v["id"]}
