@@ -23,8 +23,8 @@ const (
 //
 // A few senders never wait for more than the commit under way. A crowd of them
 // would keep the writer making small commits, whose fixed cost then starves the
-// senders of processor time. So after serving a crowd, the writer waits until three
-// quarters of that many are there again, for at most twice what the commit took.
+// senders of processor time. So after serving a crowd, the writer waits until nearly
+// as many are there again, for at most three times what the commit took.
 type Writer[W any] struct {
 	commit func([]W)
 	wake   chan struct{}
@@ -155,7 +155,7 @@ func (w *Writer[W]) expect(served int, took time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if senders := served + w.urgent; senders >= crowd && w.quorum > 0 {
-		w.quorum = senders * 3 / 4
-		w.timer.Reset(min(2*took, patience))
+		w.quorum = senders * 7 / 8
+		w.timer.Reset(min(3*took, patience))
 	}
 }

@@ -80,15 +80,15 @@ func TestAfterACrowdTheWriterWaitsBrieflyForAnother(t *testing.T) {
 		first := submit(16)
 		r.after(t, commitTime, first)
 		r.after(t, commitTime)
-		submit(11)
+		submit(13)
 		r.after(t, 0)
 		submit(1)
-		r.after(t, 0, make([]int, 12))
+		r.after(t, 0, make([]int, 14))
 
 		// The crowd has gone: one waits a little, and the next not at all.
 		r.after(t, commitTime)
 		last := submit(1)
-		r.after(t, 2*commitTime-1)
+		r.after(t, 3*commitTime-1)
 		r.after(t, 1, last)
 		r.after(t, commitTime)
 		r.after(t, 0, submit(1))

@@ -98,7 +98,7 @@ func (t *txn) insert(e *event.Event, size int) error {
 	rec := record{Event: *e}
 	rec.Seq, rec.HasRequest = t.position.LastSeq, e.Request != nil
 	if rec.HasRequest {
-		rec.requestSize = t.putRequest(rec.Seq, e.Request)
+		rec.requestSize = t.putRequest(rec.Seq, e.Request, size)
 	}
 	t.shelve(&rec)
 	t.indexed[idKey(e.ID)] = rec.Seq

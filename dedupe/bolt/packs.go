@@ -96,9 +96,9 @@ func (b *packBuilder) seal() []byte {
 	return value
 }
 
-// putRequest stores a new event's request, and returns its size.
-func (t *txn) putRequest(seq uint64, req *event.Request) uint64 {
-	builder, size := &t.store.scratch.pack, codec.RequestSize(req)
+// putRequest stores a new event's request of at most size bytes, and returns how many.
+func (t *txn) putRequest(seq uint64, req *event.Request, size int) uint64 {
+	builder := &t.store.scratch.pack
 	if builder.size()+size > packTarget {
 		t.sealPack()
 	}
