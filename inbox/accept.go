@@ -44,7 +44,11 @@ type call struct {
 // that is on disk.
 func (e *Engine) Accept(in *Inbox, w http.ResponseWriter, r *http.Request, arrival Arrival) {
 	c := &call{in: in, w: w, ctx: r.Context(), clientIP: arrival.ClientIP}
-	e.countRequest(in, e.accept(c, r, arrival))
+	outcome := e.accept(c, r, arrival)
+	e.countRequest(in, outcome)
+	if outcome == Refused && !in.refusals.Allow() {
+		sleep(c.ctx, floodPause)
+	}
 }
 
 func (e *Engine) accept(c *call, r *http.Request, arrival Arrival) RequestOutcome {

@@ -90,6 +90,8 @@ type desk struct {
 func atDesk(t *testing.T, test func(*desk)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
+		// The fake clock starts in 2000, when Unix times were a digit shorter.
+		time.Sleep(time.Until(time.Now().AddDate(10, 0, 0)))
 		file, err := bolt.Open(filepath.Join(t.TempDir(), "inbox.db"))
 		if err != nil {
 			t.Fatal(err)

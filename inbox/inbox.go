@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	"golang.org/x/time/rate"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/forward"
@@ -66,6 +67,8 @@ type Inbox struct {
 	log    *zap.Logger
 	// floodLog is for what anyone on the internet can cause.
 	floodLog *zap.Logger
+	// refusals allows those that are answered at once.
+	refusals *rate.Limiter
 }
 
 // floodLines is how many lines a second floodLog writes of each kind.
@@ -110,6 +113,7 @@ func New(settings Settings, log *zap.Logger) (*Inbox, error) {
 	in.floodLog = in.log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, time.Second, floodLines, 0)
 	}))
+	in.refusals = rate.NewLimiter(promptRefusals, promptRefusals)
 	in.mask = in.newMask()
 	in.route = forward.Route{
 		Targets: in.Targets, Policy: in.Policy, Wanted: in.wanted, Sign: in.sign, Rewrite: in.Rewrite, Mask: in.mask.Text, Log: in.log,

@@ -297,3 +297,19 @@ func TestRefusedRequestsWaitForAFailingStore(t *testing.T) {
 		d.hasAnnounced("+store_failing", "-store_failing")
 	})
 }
+
+func TestAFloodIsAnsweredLateAndRealEventsAreNot(t *testing.T) {
+	atDesk(t, func(d *desk) {
+		d.reload(withSecret("stripe", rightSecret))
+		began := time.Now()
+		for range promptRefusals {
+			d.sendTo(d.Engine, sample{inbox: "stripe", secret: forgedWith})
+		}
+		if code := d.send("stripe", "evt_1"); code != http.StatusOK || time.Since(began) != 0 {
+			d.Fatalf("a real event got %d after %s", code, time.Since(began))
+		}
+		if d.sendTo(d.Engine, sample{inbox: "stripe", secret: forgedWith}); time.Since(began) != floodPause {
+			d.Errorf("one forgery too many was answered after %s", time.Since(began))
+		}
+	})
+}

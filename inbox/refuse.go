@@ -13,6 +13,13 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
 
+// Beyond promptRefusals a second, each refusal is answered floodPause late. Every
+// connection of a flood then waits, and leaves the processor to real events.
+const (
+	promptRefusals = 500
+	floodPause     = 100 * time.Millisecond
+)
+
 // causeReplayed is a good signature that has been moved to another body.
 const causeReplayed verifiers.Cause = "replayed"
 
