@@ -23,7 +23,8 @@ func TestTheLogFollowsOneEvent(t *testing.T) {
 		story[line.Field("msg")] = strings.Join(strings.Fields(fmt.Sprintln(line.Field("event_id"), line.Field("type"), line.Field("attempt"), line.Field("error"))), " ")
 	}
 	equal(t, "the story", fmt.Sprint(story), fmt.Sprint(map[string]string{
-		"accepted": "evt_1 invoice.paid", "attempt failed": "1 the app answered 500 Internal Server Error", "delivered": "2", "duplicate": "evt_1 invoice.paid",
+		"accepted": "evt_1 invoice.paid", "attempt failed": "evt_1 invoice.paid 1 the app answered 500 Internal Server Error",
+		"delivered": "evt_1 invoice.paid 2", "duplicate": "evt_1 invoice.paid",
 	}))
 	equal(t, "lines with the body", len(r.LogLines("buyer@example.com")), 0)
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
@@ -38,14 +39,19 @@ func TestOwnerWithoutAnAppLetsAnotherNodeTry(t *testing.T) {
 	c := newCluster(t)
 	apps := []*harness.App{harness.NewApp(t), harness.NewApp(t), harness.NewApp(t)}
 	c.startWith(func(node int) string { return inboxFor(node, "/hook", harness.Secret, apps[node].Addr, "") })
-	c.nodes[0].WaitLog("now delivers the inbox")
-	apps[2].Up()
+	var owner int
+	harness.Eventually(t, "a node owns the inbox", func() bool {
+		owner = slices.IndexFunc(c.nodes, func(node *harness.Caddy) bool { return len(node.LogLines("now delivers the inbox")) > 0 })
+		return owner >= 0
+	})
+	up := apps[(owner+2)%len(apps)]
+	up.Up()
 	for i := range c.nodes {
 		c.sender(i).Accepted(stripeEvent(fmt.Sprint("evt_", i)))
 	}
-	c.nodes[0].WaitLog("handing the inbox over", "cannot reach the app")
+	c.nodes[owner].WaitLog("handing the inbox over", "cannot reach the app")
 	c.nodes[0].WaitDrained()
-	if arrived := harness.EventIDs(apps[2].Arrivals()); len(arrived) != len(c.nodes) {
+	if arrived := harness.EventIDs(up.Arrivals()); len(arrived) != len(c.nodes) {
 		t.Errorf("the app that is up got %v", arrived)
 	}
 }
