@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/traffic"
 )
 
@@ -28,7 +29,7 @@ func newApp(address string) *app {
 }
 
 func (a *app) listen() (err error) {
-	if a.listener, err = net.Listen("tcp", a.address); err == nil {
+	if a.listener, err = loopback.Listen("tcp", a.address); err == nil {
 		go traffic.Serve(a.listener, a.answer)
 	}
 	return err

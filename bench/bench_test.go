@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/pgtest"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/traffic"
 )
@@ -54,11 +55,11 @@ func TestTheAppNoticesLossesAndRepeats(t *testing.T) {
 		arrive []uint64
 		ok     bool
 	}{"all": {[]uint64{1, 2}, true}, "one lost": {[]uint64{1}, false}, "one twice": {[]uint64{1, 1, 2}, false}} {
-		port, err := process.FreePort()
+		port, err := loopback.FreePort()
 		if err != nil {
 			t.Fatal(err)
 		}
-		a := newApp(process.Loopback(port))
+		a := newApp(loopback.Address(port))
 		if err := a.listen(); err != nil {
 			t.Fatal(err)
 		}

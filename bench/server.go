@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/pgtest"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/traffic"
 )
@@ -184,11 +185,11 @@ func port(address string) string { return address[strings.LastIndex(address, ":"
 
 func freeAddresses(count int) (addresses []string, err error) {
 	for range count {
-		port, err := process.FreePort()
+		port, err := loopback.FreePort()
 		if err != nil {
 			return nil, err
 		}
-		addresses = append(addresses, process.Loopback(port))
+		addresses = append(addresses, loopback.Address(port))
 	}
 	return addresses, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 )
 
 func hmacSHA256(key []byte, message string) []byte {
@@ -125,7 +126,7 @@ func padded(size int) harness.Event {
 // dial connects to the site, for requests that net/http would not send.
 func (r *rig) dial() net.Conn {
 	r.t.Helper()
-	conn, err := net.Dial("tcp", process.Loopback(r.Port))
+	conn, err := net.Dial("tcp", loopback.Address(r.Port))
 	harness.Check(r.t, err)
 	r.t.Cleanup(func() { conn.Close() })
 	harness.Check(r.t, conn.SetDeadline(time.Now().Add(process.Patience)))

@@ -20,6 +20,7 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/traffic"
 )
 
@@ -60,7 +61,7 @@ func newRig(t *testing.T, settableClock bool) *rig {
 	r := &rig{t: t, random: newRandom(1), caddy: harness.New(t), life: 1}
 	r.ledger = &ledger{random: newRandom(2), breaches: map[breach][]string{}}
 	r.app.ledger = r.ledger
-	r.provider = provider{address: process.Loopback(r.caddy.Port), ledger: r.ledger, app: &r.app, clock: &r.clock}
+	r.provider = provider{address: loopback.Address(r.caddy.Port), ledger: r.ledger, app: &r.app, clock: &r.clock}
 
 	var err error
 	r.disk, err = newDisk(r.caddy.Dir, newRandom(3))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/verifiers"
 )
 
@@ -76,7 +77,7 @@ func (a *App) Up() {
 	if path, ok := strings.CutPrefix(a.Addr, "unix/"); ok {
 		network, address = "unix", path
 	}
-	listener, err := net.Listen(network, address)
+	listener, err := loopback.Listen(network, address)
 	Check(a.t, err)
 	server := &http.Server{Handler: a}
 	a.mu.Lock()

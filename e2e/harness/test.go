@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 )
 
 // Check ends the test if there is an error.
@@ -29,9 +30,9 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 // FreeAddr returns a loopback host:port that is this test's alone.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	port, err := process.FreePort()
+	port, err := loopback.FreePort()
 	Check(t, err)
-	return process.Loopback(port)
+	return loopback.Address(port)
 }
 
 // TempDir is like t.TempDir, but short enough to hold a unix socket and plain

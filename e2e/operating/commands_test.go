@@ -15,6 +15,7 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/harness"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/e2e/process"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/inbox"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 )
 
 func TestShowTellsTheStoryAndDiscardEndsIt(t *testing.T) {
@@ -82,7 +83,7 @@ func TestListPagesAndExitCodes(t *testing.T) {
 
 	// This moves the admin endpoint, so Caddy's own answer to the load may be lost.
 	moved := s.WriteFile("moved.Caddyfile", harness.Config{Site: "respond 200", Global: "admin " + socket}.String())
-	s.Exec("", "reload", "--config", moved, "--address", process.Loopback(s.AdminPort))
+	s.Exec("", "reload", "--config", moved, "--address", loopback.Address(s.AdminPort))
 	harness.Eventually(t, "the socket to answer", func() bool { return s.Inbox("status", "--address", socket).Code == 0 })
 	s.run("list --limit 1 --config "+moved, 0, "evt_51")
 }

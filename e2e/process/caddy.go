@@ -14,6 +14,8 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 )
 
 // Caddy is one installation: a directory and two ports, which outlive its runs.
@@ -38,18 +40,18 @@ func NewCaddy(dir string) (c *Caddy, err error) {
 	if c.Binary, err = Binary(); err != nil {
 		return nil, err
 	}
-	if c.Port, err = FreePort(); err != nil {
+	if c.Port, err = loopback.FreePort(); err != nil {
 		return nil, err
 	}
-	c.AdminPort, err = FreePort()
+	c.AdminPort, err = loopback.FreePort()
 	return c, err
 }
 
 // URL returns the address of a path on {$PORT}.
-func (c *Caddy) URL(path string) string { return "http://" + Loopback(c.Port) + path }
+func (c *Caddy) URL(path string) string { return "http://" + loopback.Address(c.Port) + path }
 
 // AdminURL returns the address of a path on the admin endpoint.
-func (c *Caddy) AdminURL(path string) string { return "http://" + Loopback(c.AdminPort) + path }
+func (c *Caddy) AdminURL(path string) string { return "http://" + loopback.Address(c.AdminPort) + path }
 
 // LogPath is the file that holds the output of every run.
 func (c *Caddy) LogPath() string { return filepath.Join(c.Dir, "caddy.log") }
@@ -64,7 +66,7 @@ func (c *Caddy) command(line []string) *exec.Cmd {
 	cmd.Dir = c.Dir
 	cmd.Env = append(cmd.Environ(),
 		"XDG_DATA_HOME="+filepath.Join(c.Dir, "data"), "XDG_CONFIG_HOME="+filepath.Join(c.Dir, "config"),
-		"CADDY_ADMIN="+Loopback(c.AdminPort), "PORT="+strconv.Itoa(c.Port), "DIR="+c.Dir, "GORACE=atexit_sleep_ms=0")
+		"CADDY_ADMIN="+loopback.Address(c.AdminPort), "PORT="+strconv.Itoa(c.Port), "DIR="+c.Dir, "GORACE=atexit_sleep_ms=0")
 	cmd.Env = append(cmd.Env, c.Env...)
 	return cmd
 }

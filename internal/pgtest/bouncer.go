@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 )
 
 const bouncerConfig = `[databases]
@@ -31,7 +33,7 @@ func Bouncer(t testing.TB, databaseURL string) string {
 	Check(t, err)
 	database, err := url.Parse(databaseURL)
 	Check(t, err)
-	port, err := freePort()
+	port, err := loopback.FreePort()
 	Check(t, err)
 	dir, err := privateDir()
 	Check(t, err)

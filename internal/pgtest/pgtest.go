@@ -16,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/loopback"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/testenv"
 )
 
@@ -83,7 +84,7 @@ func (s *Server) create() (err error) {
 	if output, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, output)
 	}
-	if s.port, err = freePort(); err != nil {
+	if s.port, err = loopback.FreePort(); err != nil {
 		return err
 	}
 	return s.Restart()

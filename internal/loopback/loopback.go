@@ -1,4 +1,6 @@
-package process
+// Package loopback gives tests and benchmarks ports on which their servers can
+// stop and start again.
+package loopback
 
 import (
 	"fmt"
@@ -24,10 +26,10 @@ func FreePort() (int, error) {
 	for range 1000 {
 		port := firstPort + rand.IntN(portCount)
 		var guard, probe net.Listener
-		if guard, err = net.Listen("tcp", Loopback(port+portCount)); err != nil {
+		if guard, err = Listen("tcp", Address(port+portCount)); err != nil {
 			continue
 		}
-		if probe, err = net.Listen("tcp", Loopback(port)); err != nil {
+		if probe, err = Listen("tcp", Address(port)); err != nil {
 			guard.Close()
 			continue
 		}
@@ -39,5 +41,5 @@ func FreePort() (int, error) {
 	return 0, fmt.Errorf("no free port: %w", err)
 }
 
-// Loopback returns the address of a port on this machine.
-func Loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+// Address returns the host:port of a port on this machine.
+func Address(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
