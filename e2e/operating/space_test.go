@@ -49,7 +49,7 @@ func TestIntakeStopsAtMaxSizeAndResumes(t *testing.T) {
 
 func TestDiskSpaceComesBackAfterABacklog(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, harness.Config{Inbox: "retention 1s"}, "backoff 1h 1h")
+	s := newShop(t, harness.Config{}, "backoff 1h 1h")
 	size := func() int64 {
 		info, err := os.Stat(filepath.Join(s.Dir, "inbox.db"))
 		harness.Check(t, err)
@@ -67,6 +67,9 @@ func TestDiskSpaceComesBackAfterABacklog(t *testing.T) {
 	}
 	full := size()
 	s.run("resume stripe", 0)
+	s.WaitMetric(48, "events", "state=delivered")
+	// All expire in one sweep. A copy made part way could leave too little free for another.
+	s.Reload(stripeSite(harness.Config{Inbox: "retention 1ms"}, s.app, harness.Secret, "backoff 1h 1h"))
 	harness.Eventually(t, "the file to shrink", func() bool { return size() < full/3 })
 
 	s.Duplicate(padded("big0", 1<<20))
