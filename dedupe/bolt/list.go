@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
@@ -19,6 +20,13 @@ const (
 	pageScanned = 4096
 	pageEvents  = 512
 	pageBytes   = 4 << 20
+)
+
+// While events arrive, a listing rests between pages. A backup would otherwise take
+// a core for itself, and its garbage much of another.
+const (
+	restPerWork = 4
+	longestRest = 50 * time.Millisecond
 )
 
 // page is some of a listing's events.
@@ -68,6 +76,7 @@ func (s *Store) List(ctx context.Context, q dedupe.Query) iter.Seq2[*event.Event
 		}
 		for q, more := q, true; more; {
 			var p *page
+			began, newest := time.Now(), s.lastSeq()
 			err := s.view(func(r *reader) error {
 				p = &page{query: &q}
 				return cmp.Or(ctx.Err(), fill(r, p))
@@ -76,14 +85,23 @@ func (s *Store) List(ctx context.Context, q dedupe.Query) iter.Seq2[*event.Event
 				yield(nil, err)
 				return
 			}
+			took := time.Since(began)
 			for _, next := range p.events {
 				if !yield(next.event, next.err) {
 					return
 				}
 			}
-			q.After, more = p.last, p.full()
+			if q.After, more = p.last, p.full(); more && s.lastSeq() != newest {
+				time.Sleep(min(restPerWork*took, longestRest))
+			}
 		}
 	}
+}
+
+func (s *Store) lastSeq() uint64 {
+	s.memory.Lock()
+	defer s.memory.Unlock()
+	return s.position.LastSeq
 }
 
 // inboxesOf returns the inboxes that a query may find events in.
