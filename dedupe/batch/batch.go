@@ -4,6 +4,7 @@ package batch
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,12 +21,13 @@ const (
 )
 
 // Writer passes writes to one goroutine, which commits whatever is waiting.
-//
-// A few senders never wait for more than the commit under way. A crowd of them
-// would keep the writer making small commits, whose fixed cost then starves the
-// senders of processor time. So after serving a crowd, the writer waits until nearly
-// as many are there again, for at most three times what the commit took.
 type Writer[W any] struct {
+	// Gathers is for where the fixed cost of commits limits throughput, since a crowd
+	// of senders would keep the writer making small ones. After serving a crowd, it then
+	// waits until nearly as many are there again, for at most three times what the
+	// commit took. Otherwise a sender waits only for the commit under way.
+	Gathers atomic.Bool
+
 	commit func([]W)
 	wake   chan struct{}
 	done   chan struct{}
@@ -34,10 +36,11 @@ type Writer[W any] struct {
 	waiting []queued[W]
 	// urgent counts the urgent writes that wait, and bytes is the size of all.
 	urgent, bytes int
-	// quorum is how many urgent writes start a commit. When timer fires it is zero.
-	quorum int
-	timer  *time.Timer
-	closed bool
+	// quorum is how many urgent writes start a commit, unless those that wait are overdue.
+	quorum  int
+	overdue bool
+	timer   *time.Timer
+	closed  bool
 }
 
 type queued[W any] struct {
@@ -85,14 +88,13 @@ func (w *Writer[W]) Close() {
 }
 
 func (w *Writer[W]) due() bool {
-	return len(w.waiting) > 0 && (w.urgent >= w.quorum || w.bytes >= maxBytes || w.closed)
+	return len(w.waiting) > 0 && (w.urgent >= w.quorum || w.overdue || w.bytes >= maxBytes || w.closed)
 }
 
 func (w *Writer[W]) expire() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.quorum = 1; len(w.waiting) > 0 {
-		w.quorum = 0
+	if w.quorum, w.overdue = 1, len(w.waiting) > 0; w.overdue {
 		w.signal()
 	}
 }
@@ -144,9 +146,7 @@ func (w *Writer[W]) take(group []W) (_ []W, urgent int, closed bool) {
 	w.waiting, w.urgent, w.bytes = slices.Delete(w.waiting, 0, len(group)), w.urgent-urgent, w.bytes-size
 	w.timer.Stop()
 	// What did not fit is as due as what did.
-	if w.quorum = 1; len(w.waiting) > 0 {
-		w.quorum = 0
-	}
+	w.quorum, w.overdue = 1, len(w.waiting) > 0
 	return group, urgent, w.closed
 }
 
@@ -154,7 +154,7 @@ func (w *Writer[W]) take(group []W) (_ []W, urgent int, closed bool) {
 func (w *Writer[W]) expect(served int, took time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if senders := served + w.urgent; senders >= crowd && w.quorum > 0 {
+	if senders := served + w.urgent; w.Gathers.Load() && senders >= crowd && !w.overdue {
 		w.quorum = senders * 7 / 8
 		w.timer.Reset(min(3*took, patience))
 	}

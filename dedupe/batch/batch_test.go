@@ -27,6 +27,7 @@ func withRecorder(t *testing.T, test func(*testing.T, *recorder)) {
 			r.mu.Unlock()
 			time.Sleep(commitTime)
 		})
+		r.Gathers.Store(true)
 		defer r.Close()
 		test(t, r)
 	})
@@ -95,6 +96,21 @@ func TestAfterACrowdTheWriterWaitsBrieflyForAnother(t *testing.T) {
 	})
 }
 
+func TestAWriterThatDoesNotGatherWaitsForNoCrowd(t *testing.T) {
+	withRecorder(t, func(t *testing.T, r *recorder) {
+		r.Gathers.Store(false)
+		r.Submit(1, 1, true)
+		r.after(t, 0, []int{1})
+		for range 2 * crowd {
+			r.Submit(0, 1, true)
+		}
+		r.after(t, commitTime, make([]int, 2*crowd))
+		r.after(t, commitTime)
+		r.Submit(2, 1, true)
+		r.after(t, 0, []int{2})
+	})
+}
+
 func TestGroupsAreBounded(t *testing.T) {
 	withRecorder(t, func(t *testing.T, r *recorder) {
 		for i, size := range []int{maxBytes / 2, maxBytes / 2, 1, 2 * maxBytes} {
@@ -130,6 +146,7 @@ func TestEachSendersWritesCommitOnceAndInOrder(t *testing.T) {
 			next[write[0]]++
 		}
 	})
+	w.Gathers.Store(true)
 	var sending sync.WaitGroup
 	for sender := range senders {
 		sending.Go(func() {

@@ -9,14 +9,11 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
 
-// recordSize is about what a record takes, for sizing commits.
-const recordSize = 256
-
 func sizeOf(e *event.Event) int {
 	if e.Request == nil {
-		return recordSize
+		return codec.TypicalEventSize
 	}
-	return recordSize + codec.RequestSize(e.Request)
+	return codec.TypicalEventSize + codec.RequestSize(e.Request)
 }
 
 // Add implements [dedupe.Store].
@@ -115,7 +112,7 @@ func (t *txn) insert(e *event.Event, size int) error {
 // Update implements [dedupe.Store].
 func (s *Store) Update(_ context.Context, inbox string, seqs []uint64, change func(*event.Event) dedupe.Change) (int, error) {
 	changed := 0
-	err := s.await(len(seqs)*recordSize, func(t *txn) error {
+	err := s.await(len(seqs)*codec.TypicalEventSize, func(t *txn) error {
 		for _, seq := range seqs {
 			rec, err := t.find(inbox, seq)
 			if err != nil {

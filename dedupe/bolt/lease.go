@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/codec"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
 
@@ -138,7 +139,7 @@ func (l *lease) Settle(outcome event.Outcome, urgent bool, done func(error)) {
 	settle := func(t *txn) error { return t.settle(l.inbox, &outcome) }
 	if err := l.check(); err != nil {
 		go done(err)
-	} else if !l.store.writer.Submit(write{settle, done}, recordSize, urgent) {
+	} else if !l.store.writer.Submit(write{settle, done}, codec.TypicalEventSize, urgent) {
 		go done(dedupe.ErrClosed)
 	}
 }

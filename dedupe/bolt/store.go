@@ -75,6 +75,8 @@ func Open(path string) (*Store, error) {
 		return nil, fmt.Errorf("opening the store %s: %w", path, advise(err))
 	}
 	s.writer = batch.NewWriter(s.commit)
+	// A commit takes processor time from the senders.
+	s.writer.Gathers.Store(true)
 	return s, nil
 }
 

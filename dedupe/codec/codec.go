@@ -20,6 +20,9 @@ const (
 	flagHasRequest
 )
 
+// TypicalEventSize is about what [AppendEvent] appends, for sizing commits.
+const TypicalEventSize = 256
+
 // AppendEvent appends an event, without its Seq and its request.
 func AppendEvent(dst []byte, e *event.Event) []byte {
 	w := writer{buf: dst, start: len(dst)}

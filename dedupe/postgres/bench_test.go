@@ -90,6 +90,13 @@ func BenchmarkAddAndDeliver(b *testing.B) {
 				stores = append(stores, openNode(b, url, defaultTiming))
 			}
 			lease := own(b, stores[0], storetest.Inbox)
+			// A node shows itself to the others once it has an inbox, as real ones do.
+			for i, other := range stores[1:] {
+				own(b, other, fmt.Sprint("idle", i))
+			}
+			for _, store := range stores {
+				awaitGathering(b, store, nodes > 1)
+			}
 			b.ResetTimer()
 			var adding sync.WaitGroup
 			adding.Go(func() { addAll(b, b.N, stores...) })

@@ -66,6 +66,18 @@ func TestNodesThatStartTogetherAgreeOnCopies(t *testing.T) {
 	}
 }
 
+func TestANodeGathersWritesOnlyInCompany(t *testing.T) {
+	nodes := openNodes(t, pgtest.New(t).URL(), 2, brisk)
+	own(t, nodes[0], "first")
+	awaitGathering(t, nodes[0], false)
+	second := own(t, nodes[1], "second")
+	awaitGathering(t, nodes[0], true)
+	awaitGathering(t, nodes[1], true)
+	second.Release()
+	must(t, nodes[1].Close())
+	awaitGathering(t, nodes[0], false)
+}
+
 func TestOwnerHearsOtherNodes(t *testing.T) {
 	server := pgtest.New(t)
 	t.Run("by notification", func(t *testing.T) {

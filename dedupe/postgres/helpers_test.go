@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/url"
@@ -106,6 +107,11 @@ func awaitTicket(t testing.TB, lease dedupe.Lease, seq uint64, turn uint32) {
 			}
 		}
 	}
+}
+
+func awaitGathering(t testing.TB, store *Store, want bool) {
+	t.Helper()
+	eventually(t, fmt.Sprint("gathering is ", want), func() bool { return store.writer.queue.Gathers.Load() == want })
 }
 
 func awaitEnd(ctx context.Context, lease dedupe.Lease) error {

@@ -184,6 +184,7 @@ func (n *node) keepLeases(ctx context.Context) {
 
 func (n *node) heartbeat(ctx context.Context, leases []*lease, waiting map[string]time.Duration) error {
 	var epochs, renewed []int64
+	var accompanied bool
 	for _, l := range leases {
 		epochs = append(epochs, l.epoch)
 	}
@@ -196,7 +197,12 @@ func (n *node) heartbeat(ctx context.Context, leases []*lease, waiting map[strin
 		scanRow(b.Queue(`with renewed as (
 				update webhook_inbox.inboxes set expires_at = now() + $2::interval where epoch = any ($1) returning epoch
 			) select array(table renewed)`, epochs, n.timing.lease), &renewed)
+		scanRow(b.Queue(`select exists (select from webhook_inbox.nodes where node <> $1 and seen_at > now() - $2::interval)`,
+			n.id, n.timing.presence), &accompanied)
 	})
+	// Several nodes' commits take turns, so fewer are better. A lone node that waited
+	// for a crowd would leave the server idle meanwhile.
+	n.store.writer.queue.Gathers.Store(accompanied)
 	for _, l := range leases {
 		l.mu.Lock()
 		l.cache.dropOld(askedAt)

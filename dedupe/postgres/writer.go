@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/batch"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/dedupe/codec"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/event"
 )
 
@@ -79,8 +80,7 @@ func (s *Store) await(ctx context.Context, w *write) error {
 }
 
 func newAdd(e *event.Event) *write {
-	const recordSize = 256
-	w := &write{event: e, size: recordSize}
+	w := &write{event: e, size: codec.TypicalEventSize}
 	if e.HasRequest && e.Request != nil {
 		w.request = packRequest(e.Request)
 		w.size += int(w.request.size)
