@@ -1,6 +1,7 @@
 package loopback
 
 import (
+	"os"
 	"os/exec"
 	"sync"
 	"testing"
@@ -12,10 +13,7 @@ func TestPortIsFreeWhileProgramsAreBeingStarted(t *testing.T) {
 	for range 4 {
 		starters.Go(func() {
 			for t.Context().Err() == nil {
-				if err := exec.Command("true").Run(); err != nil {
-					t.Error(err)
-					return
-				}
+				_ = exec.Command(os.DevNull).Run() // It cannot be run, but the fork is what matters.
 			}
 		})
 	}
