@@ -136,10 +136,10 @@ func (h *Handler) settings(expand expander) (inbox.Settings, error) {
 func (h *Handler) options(c *checker, provider *verifiers.Provider) map[string][]string {
 	options := map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(h.Options)) {
-		i := slices.Index(optionNames(provider), name)
+		i := slices.Index(provider.OptionNames(), name)
 		switch {
 		case i < 0:
-			c.fail(name, fmt.Errorf("is not an option of %s, whose options are %v", provider.Name, optionNames(provider)))
+			c.fail(name, fmt.Errorf("is not an option of %s, whose options are %v", provider.Name, provider.OptionNames()))
 		case provider.Options[i].Secret:
 			options[name] = c.secrets(name, h.Options[name]...)
 		default:
@@ -150,13 +150,6 @@ func (h *Handler) options(c *checker, provider *verifiers.Provider) map[string][
 		}
 	}
 	return options
-}
-
-func optionNames(provider *verifiers.Provider) (names []string) {
-	for _, option := range provider.Options {
-		names = append(names, option.Name)
-	}
-	return names
 }
 
 func (h *Handler) targets(c *checker) (targets []forward.Target) {

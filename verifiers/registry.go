@@ -83,6 +83,14 @@ func (d Doc) CheckedAgainst() string {
 	return cmp.Or(Join(", ", d.SDK, vector), "documentation only")
 }
 
+// OptionNames returns the names of the provider's options, in their order.
+func (p *Provider) OptionNames() (names []string) {
+	for _, option := range p.Options {
+		names = append(names, option.Name)
+	}
+	return names
+}
+
 // Option is a subdirective that only some providers have.
 type Option struct {
 	Name string

@@ -106,11 +106,4 @@ func writeProviderDetails(w io.Writer, listings []providerListing) error {
 	return table.Flush()
 }
 
-func optionNames(p *verifiers.Provider) (names []string) {
-	for _, option := range p.Options {
-		names = append(names, option.Name)
-	}
-	return names
-}
-
 func withoutMarkdown(text string) string { return strings.ReplaceAll(text, "`", "") }

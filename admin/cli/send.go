@@ -95,12 +95,12 @@ func (f *sendFlags) signedRequest(providerName, address string, stdin io.Reader)
 
 // withFlagHint says how to type a setting that an error spells as in a Caddyfile.
 func withFlagHint(provider *verifiers.Provider, err error) error {
-	for _, name := range append(optionNames(provider), "secret", "sign_with") {
+	for _, name := range append(provider.OptionNames(), "secret", "sign_with") {
 		if !strings.Contains(err.Error(), "`"+name+" ") {
 			continue
 		}
 		flag := "--option " + name + "="
-		if !slices.Contains(optionNames(provider), name) {
+		if !slices.Contains(provider.OptionNames(), name) {
 			flag = "--" + strings.ReplaceAll(name, "_", "-") + " "
 		}
 		return fmt.Errorf("%w\nOn the command line, write `%s VALUE` as %sVALUE", err, name, flag)
@@ -138,8 +138,8 @@ func (f *sendFlags) config(provider *verifiers.Provider) (verifiers.Config, erro
 	}
 	for _, option := range f.options {
 		name, value, ok := strings.Cut(option, "=")
-		if !ok || !slices.Contains(optionNames(provider), name) {
-			return config, fmt.Errorf("--option takes NAME=VALUE, and the options of %s are %q", provider.Name, optionNames(provider))
+		if !ok || !slices.Contains(provider.OptionNames(), name) {
+			return config, fmt.Errorf("--option takes NAME=VALUE, and the options of %s are %q", provider.Name, provider.OptionNames())
 		}
 		value, err := placeholder.ExpandNow(value)
 		if err != nil {
