@@ -197,8 +197,7 @@ func (n *node) heartbeat(ctx context.Context, leases []*lease, waiting map[strin
 		scanRow(b.Queue(`with renewed as (
 				update webhook_inbox.inboxes set expires_at = now() + $2::interval where epoch = any ($1) returning epoch
 			) select array(table renewed)`, epochs, n.timing.lease), &renewed)
-		scanRow(b.Queue(`select exists (select from webhook_inbox.nodes where node <> $1 and seen_at > now() - $2::interval)`,
-			n.id, n.timing.presence), &accompanied)
+		scanRow(b.Queue(`select exists (select from `+otherLiveNodes+`)`, n.id, n.timing.presence), &accompanied)
 	})
 	// Several nodes' commits take turns, so fewer are better. A lone node that waited
 	// for a crowd would leave the server idle meanwhile.
@@ -223,6 +222,9 @@ func (n *node) queueDecline(b *pgx.Batch) {
 		where owner = $1 and epoch is null and not exists (select from webhook_inbox.nodes where node = $1 and waiting ? i.name)
 		returning pg_notify('webhook_inbox', '')`, n.id)
 }
+
+// otherLiveNodes are those besides $1 that have had a heartbeat in the last $2.
+const otherLiveNodes = `webhook_inbox.nodes where node <> $1 and seen_at > now() - $2::interval`
 
 // takeable is the condition on which node $1 may take an inbox. A server that has
 // just started gives owners $2 to renew, since they had no way to before.

@@ -71,7 +71,7 @@ func (n *node) rearrange(ctx context.Context, leases []*lease, waiting map[strin
 			taken[inbox] = !free
 		})
 	if len(leases) > 0 {
-		eachRow(b.Queue(`select node, waiting from webhook_inbox.nodes where node <> $1 and seen_at > now() - $2::interval`, n.id, n.timing.presence),
+		eachRow(b.Queue(`select node, waiting from `+otherLiveNodes, n.id, n.timing.presence),
 			[]any{&node, &wants}, func() {
 				for inbox, sinceFailure := range wants {
 					c.candidates[inbox] = append(c.candidates[inbox], candidate{node, sinceFailure})
